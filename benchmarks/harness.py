@@ -1,0 +1,88 @@
+"""What the benchmarks share: their data, and timing side by side."""
+
+import argparse
+import csv
+import gzip
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+THREADS = 2
+#: The sets that speed is measured on, and how scikit-learn makes the matrix that joins share.
+WORDS = {"stop_words": "english"}
+SPEED_SETS = {
+    "20newsgroups": WORDS,
+    "reuters21578": WORDS,
+    "allsides-articles": WORDS,
+    "allsides-headlines": WORDS,
+    "company-names": {"analyzer": "char_wb", "ngram_range": (3, 3)},
+}
+
+os.environ["RAYON_NUM_THREADS"] = str(THREADS)
+
+
+def run(description, parts):
+    """Run the parts that the command line names, or all of them."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
+    arguments = parser.parse_args()
+    for name in arguments.parts or parts:
+        print(f"\n{parts[name].__doc__.splitlines()[0]}\n")
+        parts[name](arguments.data)
+
+
+def records(data, name):
+    with gzip.open(data / f"{name}.jsonl.gz", "rt", encoding="utf-8", newline="\n") as lines:
+        return [json.loads(line) for line in lines]
+
+
+def texts(data, name):
+    return [f"{row.get('title', '')}\n{row['text']}" for row in records(data, name)]
+
+
+def judgements(data, name):
+    with open(data / f"{name}.tsv", encoding="utf-8", newline="") as lines:
+        return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def race(*contestants, rounds=5):
+    """Each contestant's best time, and its result. They take turns, after a round to warm up."""
+    results = [contestant() for contestant in contestants]
+    seconds = [float("inf")] * len(contestants)
+    for _ in range(rounds):
+        for i, contestant in enumerate(contestants):
+            start = time.perf_counter()
+            contestant()
+            seconds[i] = min(seconds[i], time.perf_counter() - start)
+    return seconds, results
+
+
+def python(*words):
+    """Run a new Python process, and return what it printed."""
+    command = [sys.executable, *map(str, words)]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+def header(*names):
+    row(*names)
+    print("|" + "---|" * len(names))
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def ratios(peer, measure, *more):
+    """Print a table of `measure(set)`: our seconds, the peer's, and cells headed `more`."""
+    header("Set", "nearkin", peer, "Ratio", *more)
+    found = []
+    for name in SPEED_SETS:
+        ours, theirs, *cells = measure(name)
+        found.append(theirs / ours)
+        row(name, f"{ours:.3f} s", f"{theirs:.3f} s", f"{found[-1]:.1f}x", *cells)
+    row("geometric mean", "", "", f"{statistics.geometric_mean(found):.1f}x", *[""] * len(more))

@@ -1,0 +1,38 @@
+"""nearkin finds which documents are alike, by the cosine between their vectors."""
+
+from typing import TYPE_CHECKING, Any
+
+from nearkin.errors import InputError, NearkinError, OptionError, OutputError
+from nearkin.results.result import Result
+from nearkin.tasks.compare import Comparison, compare
+from nearkin.tasks.dedup import dedup
+from nearkin.tasks.pairs import pairs
+from nearkin.tasks.search import search
+from nearkin.tasks.vectors import vectors
+
+if TYPE_CHECKING:
+    from nearkin.estimators import Vectorizer
+
+__version__ = "0.1.0"
+__all__ = [
+    "Comparison",
+    "InputError",
+    "NearkinError",
+    "OptionError",
+    "OutputError",
+    "Result",
+    "Vectorizer",
+    "compare",
+    "dedup",
+    "pairs",
+    "search",
+    "vectors",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Vectorizer":  # importing scikit-learn takes longer than most jobs
+        from nearkin.estimators import Vectorizer
+
+        return Vectorizer
+    raise AttributeError(f"module 'nearkin' has no attribute {name!r}")

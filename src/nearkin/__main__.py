@@ -1,0 +1,5 @@
+"""`python -m nearkin`."""
+
+from nearkin.cli.main import main
+
+main()

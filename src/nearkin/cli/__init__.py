@@ -1,0 +1,1 @@
+"""The `nearkin` command: arguments in, results out."""

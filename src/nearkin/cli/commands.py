@@ -1,0 +1,164 @@
+"""The commands, and their parsers, which are made from the verbs' own signatures."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+import nearkin
+from nearkin.errors import OptionError
+from nearkin.options import FLAG, SWITCH, Declared, TypedPath, declared_options, flag
+
+Arguments = dict[str, Any]
+
+
+def _sources(words: list[str], given: Arguments) -> list[Any]:
+    return [list(map(TypedPath, words))]
+
+
+def _two_things(words: list[str], given: Arguments) -> list[Any]:
+    if len(words) != 2:
+        raise OptionError(f"compare takes two things, not {len(words)}. For more, use pairs.")
+    if given.get("text") or given.get("numbers"):
+        return words
+    for word in words:
+        if word != "-" and not os.path.exists(word):
+            raise OptionError(f"{word} is not a file. To compare two strings, add --text.")
+    return list(map(TypedPath, words))
+
+
+def _sources_and_query(words: list[str], given: Arguments) -> list[Any]:
+    if given.keys() & {"file", "like", "queries"}:
+        return _sources(words, given)
+    if len(words) < 2:
+        raise OptionError("search needs a query after the source, or --file, --like or --queries.")
+    if stray := [word for word in words[1:-1] if word != "-" and not os.path.exists(word)]:
+        raise OptionError(f"{stray[0]} does not exist. Put a query of several words in quotes.")
+    return [*_sources(words[:-1], given), words[-1]]
+
+
+class Command(NamedTuple):
+    verb: Callable[..., Any]
+    operands: str
+    #: From the words that are not options to the verb's positional arguments.
+    interpret: Callable[[list[str], Arguments], list[Any]]
+    examples: Sequence[str]
+
+    @property
+    def summary(self) -> str:
+        return (self.verb.__doc__ or "").partition("\n")[0]
+
+
+COMMANDS = {
+    "compare": Command(
+        nearkin.compare,
+        "A B",
+        _two_things,
+        [
+            "draft.txt final.txt",
+            '--text "the first train is late" "the last train is early" --by counts',
+            "--numbers 5,1 2,8",
+        ],
+    ),
+    "search": Command(
+        nearkin.search,
+        "SOURCE... [QUERY]",
+        _sources_and_query,
+        ['notes/ "ferry timetable"', "news.csv --like 17 -k 5", "news.csv --queries asks.jsonl"],
+    ),
+    "pairs": Command(
+        nearkin.pairs,
+        "SOURCE...",
+        _sources,
+        [
+            "news.jsonl.gz --threshold 0.7 --explain",
+            "news.csv -k 10 -o nearest.csv",
+            "firms.csv --column name --by spelling",
+        ],
+    ),
+    "dedup": Command(
+        nearkin.dedup,
+        "SOURCE...",
+        _sources,
+        ["notes/", "news.csv --keep clean.csv", "customers.csv --column name --column address"],
+    ),
+    "vectors": Command(
+        nearkin.vectors, "SOURCE...", _sources, ["notes/ -k 5", "news.csv -o vectors.npz"]
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise OptionError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def overview() -> str:
+    listed = "\n".join(f"  {name:9}{command.summary}" for name, command in COMMANDS.items())
+    examples = "\n".join(f"  nearkin {name} {own.examples[0]}" for name, own in COMMANDS.items())
+    return (
+        f"usage: nearkin COMMAND ...\n\n{nearkin.__doc__}\n\ncommands:\n{listed}\n\n"
+        f"examples:\n{examples}\n\nnearkin COMMAND --help shows a command's options."
+    )
+
+
+def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
+    """A command's positional arguments, and the options that were given."""
+    command = COMMANDS[name]
+    examples = "\n".join(f"  nearkin {name} {example}" for example in command.examples)
+    sources = "\nA SOURCE is a file, a folder, or - for standard input." * ("SOURCE" in command.operands)
+    parser = _Parser(
+        prog=f"nearkin {name}",
+        usage=f"%(prog)s {command.operands} [options]",
+        description=f"{command.summary}{sources}\n\nexamples:\n{examples}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("operands", nargs="*", default=[], help=argparse.SUPPRESS)
+    groups: dict[str | None, Any] = {None: parser, "Output": parser.add_argument_group("output")}
+    groups["Output"].add_argument(
+        "--format",
+        choices=("table", "jsonl", "csv"),
+        help="for standard output (default: a table on a terminal, else jsonl)",
+    )
+    groups["Output"].add_argument(
+        "-o", "--output", metavar="FILE", help="write to a .jsonl, .json, .csv, .tsv, .parquet or .xlsx"
+    )
+    for option, declared in declared_options(command.verb).items():
+        if declared.group not in groups:
+            groups[declared.group] = parser.add_argument_group(str(declared.group).lower())
+        _add(groups[declared.group], option, declared)
+
+    # argparse would take the vector -1,2 for an option.
+    spaced = [f" {word}" if re.fullmatch(r"-[\d.]+,.*", word) else word for word in words]
+    options = spaced[: spaced.index("--")] if "--" in spaced else spaced
+    given = vars(parser.parse_intermixed_args(options))
+    operands = given.pop("operands") + spaced[len(options) + 1 :]
+    if not operands:
+        parser.error(f"{command.operands.split('...')[0]} is missing")
+    return command.interpret(operands, given), given
+
+
+def _add(group: Any, name: str, declared: Declared) -> None:
+    option = declared.option
+    described = option.help + f" (default: {declared.default})" * bool(declared.default)
+
+    def convert(word: str) -> Any:
+        try:
+            return option.kind.parse(word)
+        except ValueError:
+            return word  # for the verb to refuse, in the same words as in Python
+
+    if option.kind is FLAG:
+        group.add_argument(flag(name), action="store_true", help=described)
+    elif option.kind is SWITCH:
+        group.add_argument(flag(name), action=argparse.BooleanOptionalAction, help=described)
+    else:
+        action = "append" if option.kind.repeats else "store"
+        group.add_argument(
+            flag(name), action=action, type=convert, metavar=option.placeholder, help=described
+        )

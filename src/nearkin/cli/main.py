@@ -1,0 +1,92 @@
+"""Runs a command. The exit status is 0 if done, 1 if done without some input, 2 if not done."""
+
+from __future__ import annotations
+
+import difflib
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import nearkin
+from nearkin.cli import commands, printing
+from nearkin.cli.terminal import Terminal
+from nearkin.errors import NearkinError, OptionError
+from nearkin.results import saving
+from nearkin.results.display import harmless
+from nearkin.results.matrices import MATRIX_ENDINGS
+from nearkin.results.result import Result
+from nearkin.runtime import feedback
+
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    status = run(sys.argv[1:])
+    if status in (_INTERRUPTED, _BROKEN_PIPE):
+        sys.stderr.flush()
+        os._exit(status)  # a normal exit would wait for threads that are still compiling
+    sys.exit(status)
+
+
+def run(words: Sequence[str]) -> int:
+    terminal = Terminal()
+    try:
+        with feedback.listening(terminal):
+            _dispatch(words)
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except NearkinError as error:
+        message = str(error)
+    except MemoryError:
+        message = "Out of memory. Raise --threshold, lower -k, or split the source."
+    except OSError as error:
+        message = f"{error.strerror or error}."
+    except Exception as error:
+        if os.environ.get("NEARKIN_DEBUG"):
+            raise
+        message = f"This is a fault in nearkin: {error!r}. NEARKIN_DEBUG=1 shows where."
+    else:
+        return int(terminal.incomplete)
+    print(f"nearkin: {harmless(message)}", file=sys.stderr)
+    return 2
+
+
+def _dispatch(words: Sequence[str]) -> None:
+    name = words[0] if words else "--help"
+    if name in ("-h", "--help", "help", "--version"):
+        print(f"nearkin {nearkin.__version__}" if name == "--version" else commands.overview())
+        return
+    if name not in commands.COMMANDS:
+        close = difflib.get_close_matches(name, commands.COMMANDS, 1)
+        hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(commands.COMMANDS)}."
+        raise OptionError(f"Unknown command {name!r}. {hint}")
+    operands, options = commands.parse(name, words[1:])
+    form, output = options.pop("format", None), options.pop("output", None)
+    if output:
+        _check_output(name, output, form, operands, options)
+    result = commands.COMMANDS[name].verb(*operands, **options)
+    if not output:
+        printing.show(result, form, explain=options.get("explain", False))
+    elif isinstance(result, Result):
+        result.save(output)
+    else:
+        saving.save(output, printing.sheet(result))
+
+
+def _check_output(
+    name: str, output: str, form: str | None, operands: list[Any], options: dict[str, Any]
+) -> None:
+    """Before the work, so that a slip of the name costs nothing."""
+    if form:
+        raise OptionError("-o takes its format from the file's ending. Leave out --format.")
+    given = [*(operands[0] if isinstance(operands[0], list) else operands), *options.values()]
+    paths = [own for own in given if isinstance(own, os.PathLike)]
+    if "keep" in options and os.path.realpath(options["keep"]) == os.path.realpath(output):
+        raise OptionError("-o and --keep name the same file. Give each its own.")
+    saving.check_target(output, paths, [*saving.WRITERS, *MATRIX_ENDINGS * (name == "vectors")])

@@ -1,0 +1,56 @@
+"""Results on standard output, or in the file that `-o` names."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+
+from nearkin.results import display, saving
+from nearkin.results.result import Result
+from nearkin.runtime import feedback
+from nearkin.tasks.compare import Comparison
+
+#: Unless it is asked for, a table is a glance at the result.
+_GLANCE_ROWS = 50
+_GLANCE_TERMS = 15
+
+
+def show(result: Result | Comparison, form: str | None, *, explain: bool) -> None:
+    if form == "table" or (form is None and sys.stdout.isatty()):
+        width = shutil.get_terminal_size((120, 0)).columns
+        if isinstance(result, Comparison):
+            print(_comparison_table(result, None if explain else _GLANCE_TERMS, width))
+        elif len(result):
+            print(result.table(None if form else _GLANCE_ROWS, width))
+            if not form and len(result) > _GLANCE_ROWS:
+                feedback.remark("--format table shows every row, and -o FILE saves them.")
+        else:
+            feedback.remark("Nothing found.")
+    else:
+        saving.WRITERS[f".{form or 'jsonl'}"](sys.stdout.buffer, sheet(result))
+    sys.stdout.flush()
+
+
+def sheet(result: Result | Comparison) -> saving.Sheet:
+    if isinstance(result, Result):
+        return saving.Sheet(result.fields, result.records(), report=True)
+    record = result._asdict()
+    for name in ("terms", "vectors"):
+        record[name] = [entry._asdict() for entry in record[name]]
+    return saving.Sheet(result._fields, [record], report=True)
+
+
+def _comparison_table(result: Comparison, most: int | None, width: int) -> str:
+    shares, shown = dict(result.terms), result.vectors[:most]
+    columns = [
+        display.snippets([own.term for own in shown])._replace(heading="term"),
+        display.Column("A", [f"{own.a:.4g}" for own in shown], numeric=True),
+        display.Column("B", [f"{own.b:.4g}" for own in shown], numeric=True),
+        display.Column(
+            "share", [f"{shares[own.term]:.3f}" if own.term in shares else "" for own in shown], True
+        ),
+    ]
+    headline = f"score {display.score_text(result.score)}   angle {result.angle:.1f}°"
+    table = display.text_table(columns, len(result.vectors), width)
+    more = " (--explain shows all)" * (len(shown) < len(result.vectors))
+    return f"{headline}\n\n{table}{more}" if shown else headline

@@ -1,0 +1,98 @@
+"""Each row's k best neighbours so far: the merge step of the nearest-neighbour join."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.join.pairs import Pairs, Rows
+from nearkin.join.scores import HALF_STEP, MILLION
+from nearkin.join.twins import Twins
+from nearkin.runtime.jit import kernel, subroutine
+
+#: A row of this is sorted, the worst first. An entry is a score above the complement of a
+#: neighbour's row, so the greater is the better score or, in a tie, the earlier row. 0 is empty.
+Rankings = NDArray[np.int64]
+Floats32 = NDArray[np.float32]
+
+_LAST_ROW = 0xFFFFFFFF
+
+
+def empty_rankings(rows: int, k: int) -> Rankings:
+    return np.zeros((rows, k), np.int64)
+
+
+@kernel
+def offer_pairs(rankings: Rankings, pairs: Pairs, least: int, floors: Floats32, margins: Floats32) -> None:
+    """Offer each pair to its left row, and raise that row's floor to what it must now beat."""
+    for i in range(len(pairs.left)):
+        row = pairs.left[i]
+        if pairs.millionths[i] >= least and _offer(rankings[row], pairs.millionths[i], pairs.right[i]):
+            worst = (rankings[row, 0] >> 32) / MILLION
+            floors[row] = max(floors[row], worst - HALF_STEP - margins[row])
+
+
+def neighbours(rankings: Rankings, left: Twins, right: Twins, own_scores: Any, k: int) -> Pairs:
+    """From the best groups of each group of twins to the best rows of each row, ordered.
+
+    A row among the k best is in one of the k best groups, since its group's first row ranks no
+    lower. `own_scores` gives the score between the twins of each group, or 0.
+    """
+    height = int(left.members.max(initial=-1)) + 1
+    by_row = empty_rankings(height, k)
+    _spread(rankings, left, right, own_scores, by_row)
+    size = np.count_nonzero(by_row)
+    pairs = Pairs(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int32))
+    _unpack(by_row, pairs)
+    return pairs
+
+
+@subroutine
+def _offer(ranking: Rows, score: Any, neighbour: Any) -> bool:
+    entry = np.int64(score) << 32 | _LAST_ROW - neighbour
+    if entry <= ranking[0]:
+        return False
+    for at in range(len(ranking) - 1):  # no branch to guess wrong, and several entries a step
+        ranking[at] = min(max(ranking[at], entry), ranking[at + 1])
+    ranking[-1] = max(ranking[-1], entry)
+    return True
+
+
+@kernel
+def _spread(
+    rankings: Rankings, left: Twins, right: Twins, own_scores: NDArray[np.int32], by_row: Rankings
+) -> None:
+    for group in range(len(rankings)):
+        for row in left.members[left.offsets[group] : left.offsets[group + 1]]:
+            ranking = by_row[row]
+            # The groups' first rows keep the groups' order, so they are sorted already.
+            for at in range(len(ranking)):
+                entry = rankings[group, at]
+                if entry:
+                    first = right.members[right.offsets[_LAST_ROW - (entry & _LAST_ROW)]]
+                    ranking[at] = entry >> 32 << 32 | _LAST_ROW - first
+            for entry in rankings[group]:
+                if entry:
+                    other = _LAST_ROW - (entry & _LAST_ROW)
+                    for at in range(right.offsets[other] + 1, right.offsets[other + 1]):
+                        if not _offer(ranking, entry >> 32, right.members[at]):
+                            break
+            if own_scores[group] > 0:
+                for twin in left.members[left.offsets[group] : left.offsets[group + 1]]:
+                    if twin != row and not _offer(ranking, own_scores[group], twin):
+                        break
+
+
+@kernel
+def _unpack(rankings: Rankings, pairs: Pairs) -> None:
+    size = 0
+    for row in range(len(rankings)):
+        for at in range(rankings.shape[1] - 1, -1, -1):
+            entry = rankings[row, at]
+            if entry:
+                pairs.left[size] = row
+                pairs.right[size] = _LAST_ROW - (entry & _LAST_ROW)
+                pairs.millionths[size] = entry >> 32
+                size += 1

@@ -1,0 +1,97 @@
+"""The two joins. Both return what brute force would, by left row and then best first.
+
+With `right=None` the rows of `left` meet one another, and no row meets itself. A score of 0 or
+less is never a hit. To join only some rows, pass `vectors.take(rows)` and renumber the result.
+"""
+
+from __future__ import annotations
+
+import threading
+
+import numpy as np
+
+from nearkin.join import best, twins
+from nearkin.join.dense import DensePlan
+from nearkin.join.pairs import Pairs
+from nearkin.join.plan import Plan
+from nearkin.join.scores import least_score
+from nearkin.join.sparse import SparsePlan
+from nearkin.weights.matrices import DenseVectors, SparseVectors, Vectors, unit_vectors
+
+
+class TooManyPairs(Exception):  # noqa: N818 - a signal to the caller, not a fault
+    """`above` stopped, because the result would pass its `limit`."""
+
+
+def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) -> Pairs:
+    """Each left row's `k` best right rows, among those that reach `threshold`."""
+    if k > 64 and 4 * k > (left if right is None else right).height:
+        # So long a ranking for each row could take far more memory than the result.
+        pairs = above(left, right, threshold)
+        return Pairs.concatenate([pairs, pairs.flipped()] if right is None else [pairs]).best(k)
+
+    least = least_score(threshold)
+    plan = _plan(left, right, least)
+    rankings = best.empty_rankings(len(plan.left.twins.sizes), k)
+    floors = plan.floors(least)
+    # A pruned plan's floors stay where they are. In any other, row i is group i.
+    rising = np.zeros((2, len(rankings)), np.float32) if plan.pruned else (floors[0], plan.left.margins)
+    lock = threading.Lock()
+
+    def merge(pairs: Pairs) -> None:
+        with lock:
+            best.offer_pairs(rankings, pairs, least, *rising)
+            if plan.symmetric:
+                best.offer_pairs(rankings, pairs.flipped(), least, *rising)
+
+    plan.run(floors, 0 if plan.pruned else k, merge)
+    own = plan.own_scores()
+    return best.neighbours(rankings, plan.left.twins, plan.right.twins, own * (own >= least), k)
+
+
+def above(left: Vectors, right: Vectors | None, threshold: float, limit: float = np.inf) -> Pairs:
+    """Every pair that reaches `threshold`. A self-join gives each once, the earlier row left.
+
+    Raises `TooManyPairs` as soon as there are known to be more than `limit`.
+    """
+    least = least_score(threshold)
+    plan = _plan(left, right, least)
+    left_sizes, right_sizes = plan.left.twins.sizes, plan.right.twins.sizes
+    own = plan.own_scores()
+    alike = np.flatnonzero(own >= least)
+    within = Pairs(alike, alike, own[alike])
+    found: list[Pairs] = []
+    total = int(left_sizes[alike] @ (left_sizes[alike] - 1)) // 2
+    lock = threading.Lock()
+
+    def merge(pairs: Pairs) -> None:
+        nonlocal total
+        hits = pairs.take(pairs.millionths >= least)
+        with lock:
+            found.append(hits)
+            total += int(left_sizes[hits.left] @ right_sizes[hits.right])
+        if total > limit:
+            raise TooManyPairs
+
+    if total > limit:
+        raise TooManyPairs
+    plan.run(plan.floors(least), 0, merge)
+    pairs = twins.expand(Pairs.concatenate(found), plan.left.twins, plan.right.twins)
+    if plan.symmetric:
+        earlier, later = np.minimum(pairs.left, pairs.right), np.maximum(pairs.left, pairs.right)
+        within = twins.expand(within, plan.left.twins, plan.left.twins)
+        between = Pairs(earlier, later, pairs.millionths)
+        pairs = Pairs.concatenate([between, within.take(within.left < within.right)])
+    return pairs.ordered()
+
+
+def _plan(left: Vectors, right: Vectors | None, least: int) -> Plan:
+    if isinstance(left, DenseVectors) and not isinstance(right, SparseVectors):
+        return DensePlan(left, right)
+    return SparsePlan(_sparse(left), None if right is None else _sparse(right), least)
+
+
+def _sparse(vectors: Vectors) -> SparseVectors:
+    sparse = vectors if isinstance(vectors, SparseVectors) else unit_vectors(vectors.to_scipy())
+    assert isinstance(sparse, SparseVectors)
+    return sparse

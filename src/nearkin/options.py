@@ -1,0 +1,233 @@
+"""Every shared option, declared once. A verb's signature carries them to each interface."""
+
+import functools
+import inspect
+import numbers
+import os
+import typing
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
+
+from nearkin.errors import OptionError
+from nearkin.runtime import threads
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+#: A path, texts, rows, a data frame or a matrix. `nearkin.sources.loading` says which.
+Source = Any
+FilePath = os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class TypedPath(os.PathLike[str]):
+    """A path as it was typed. `Path` would drop the `./` that `grep -r` keeps."""
+
+    text: str
+
+    def __fspath__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The values that an option takes."""
+
+    described: str  #: completes "must be ..."
+    accepts: Callable[[Any], bool]
+    parse: Callable[[str], Any] = str  #: from a word of a command line
+    repeats: bool = False
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def _is_count(value: Any) -> bool:
+    return _is_number(value) and isinstance(value, numbers.Integral) and int(value) >= 1
+
+
+def _is_share(value: Any) -> bool:
+    return _is_number(value) and 0 <= value <= 1
+
+
+def _are_names(value: Any) -> bool:
+    return isinstance(value, Collection) and all(isinstance(name, str) for name in value)
+
+
+def one_of(*choices: str) -> Kind:
+    return Kind(f"one of {', '.join(choices)}", lambda value: value in choices)
+
+
+FLAG = Kind("True or False", lambda value: isinstance(value, bool))
+SWITCH = Kind("True, False or None", FLAG.accepts)  #: overrides a preset either way
+NAME = Kind("a string", lambda value: isinstance(value, str))
+NAMES = Kind("a string or a list of strings", _are_names, repeats=True)
+IDS = Kind("an id or a list of ids", lambda value: True, repeats=True)
+COUNT = Kind("a whole number of at least 1", _is_count, int)
+SCORE = Kind("a number from 0 to 1", _is_share, float)
+SOURCE = Kind("a source", lambda value: True, TypedPath)
+PATH = Kind("a path", lambda value: isinstance(value, str | os.PathLike), TypedPath)
+_FREQUENCY = Kind(
+    "a number of documents, such as 3, or a share of them, such as 0.5",
+    lambda value: _is_count(value) or (isinstance(value, float) and _is_share(value)),
+    lambda word: int(word) if word.isdigit() else float(word),
+)
+_STOP_WORDS = Kind(
+    "'none', a pathlib.Path or a list of words",
+    lambda value: (
+        value == "none"
+        if isinstance(value, str)
+        else isinstance(value, os.PathLike) or _are_names(value)
+    ),
+    lambda word: word if word == "none" else TypedPath(word),
+)
+
+
+@dataclass(frozen=True)
+class Option:
+    """Describes a keyword argument of a verb."""
+
+    kind: Kind
+    placeholder: str
+    help: str
+
+
+By = Literal["topic", "wording", "spelling", "counts"]
+Tf = Literal["raw", "log", "share"]
+
+
+class TermOptions(TypedDict, total=False):
+    """What makes texts alike"""
+
+    by: Annotated[
+        By | None,
+        Option(
+            one_of(*typing.get_args(By)),
+            "WAY",
+            "topic (the same subject), wording (the same words in the same order), spelling "
+            "(the same letters, for names) or counts (the textbook word counts)",
+        ),
+    ]
+    tf: Annotated[
+        Tf | None,
+        Option(
+            one_of(*typing.get_args(Tf)),
+            "FORM",
+            "a term's weight in a text: raw (its count), log (1 + ln count) or share",
+        ),
+    ]
+    idf: Annotated[bool | None, Option(SWITCH, "", "weigh rare terms up")]
+    stem: Annotated[bool | None, Option(SWITCH, "", "reduce words to their stems")]
+    stop_words: Annotated[
+        FilePath | Collection[str] | None,
+        Option(_STOP_WORDS, "FILE|none", "words to leave out, in place of the language's own"),
+    ]
+    language: Annotated[
+        str | None,
+        Option(NAME, "NAME", "for stop words and stems: a name or code such as de (default: auto)"),
+    ]
+    min_df: Annotated[
+        float | None,
+        Option(_FREQUENCY, "N", "leave out terms that fewer documents hold (3, or a share: 0.01)"),
+    ]
+    max_df: Annotated[
+        float | None,
+        Option(_FREQUENCY, "N", "leave out terms that more documents hold (500, or a share: 0.5)"),
+    ]
+
+
+class InputOptions(TypedDict, total=False):
+    """Reading the source"""
+
+    column: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            NAMES,
+            "NAME[:WEIGHT]",
+            "a table's column to compare; repeat it for several (default: title and text)",
+        ),
+    ]
+    id: Annotated[
+        str | None,
+        Option(NAME, "NAME|none", "the column that names the rows (default: id, if there is one)"),
+    ]
+    vectors: Annotated[
+        str | Sequence[str] | None,
+        Option(NAMES, "COL,COL", "numeric columns to take as ready vectors"),
+    ]
+    lines: Annotated[bool, Option(FLAG, "", "read each line of a text file as a document")]
+    sheet: Annotated[str | None, Option(NAME, "NAME", "the sheet to read from a workbook")]
+    encoding: Annotated[
+        str | None, Option(NAME, "NAME", "of text files, such as cp1251 (default: detected)")
+    ]
+    text: Annotated[
+        bool, Option(FLAG, "", "take the given strings as texts, even if they name files")
+    ]
+
+
+class RunOptions(TypedDict, total=False):
+    """Running"""
+
+    threads: Annotated[int | None, Option(COUNT, "N", "threads to use (default: one a core)")]
+
+
+class Options(TermOptions, InputOptions, RunOptions, total=False):
+    """The options that every verb takes."""
+
+
+Explain = Annotated[bool, Option(FLAG, "", "add the shared terms behind each score")]
+
+
+class Declared(NamedTuple):
+    option: Option
+    default: Any
+    group: str | None  #: the title of its group of shared options
+
+
+@functools.cache
+def declared_options(function: Callable[..., Any]) -> dict[str, Declared]:
+    """A verb's options by name: its own, and then the shared ones."""
+    declared = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.annotation == Unpack[Options]:
+            for group in (TermOptions, InputOptions, RunOptions):
+                for shared, annotation in group.__annotations__.items():
+                    declared[shared] = Declared(annotation.__metadata__[0], None, group.__doc__)
+        elif parameter.kind is parameter.KEYWORD_ONLY:
+            option = parameter.annotation.__metadata__[0]
+            declared[name] = Declared(option, parameter.default, None)
+    return declared
+
+
+def flag(name: str) -> str:
+    """How the command spells an option. Messages use this spelling for Python too."""
+    return f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+
+
+def check(name: str, option: Option, value: Any) -> None:
+    if not option.kind.accepts(value):
+        raise OptionError(f"{flag(name)} must be {option.kind.described}, not {value!r}.")
+
+
+def verb(function: Callable[P, R]) -> Callable[P, R]:
+    """Check a verb's options before it runs, and run it on the threads that they ask for."""
+
+    @functools.wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        declared = declared_options(function)
+        positional = inspect.signature(function).parameters
+        for name, value in list(kwargs.items()):
+            if name in declared and value is None:
+                del kwargs[name]
+            elif name in declared:
+                check(name, declared[name].option, value)
+            elif name not in positional or name == "options":
+                raise OptionError(
+                    f"{function.__name__} has no option {name!r}. It has: {', '.join(declared)}."
+                )
+        with threads.limit(typing.cast(int | None, kwargs.get("threads"))):
+            return function(*args, **kwargs)
+
+    return checked

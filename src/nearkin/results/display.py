@@ -1,0 +1,85 @@
+"""Rows as a table for people. Users' text stays text: no escape code or markup gets through."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+_GAP = "  "
+_SNIPPET_CHARACTERS = 200
+_NARROWEST = 12
+
+
+class Column(NamedTuple):
+    heading: str
+    cells: list[str]
+    numeric: bool = False
+    elastic: bool = False  #: whether it may be cut to fit
+
+
+def harmless(text: str) -> str:
+    """One line, without control characters or marks that reorder the text around them."""
+    line = " ".join(text.split())
+    if line.isprintable():
+        return line
+    return "".join(c if c.isprintable() or c in "\u200c\u200d" else "\ufffd" for c in line)
+
+
+def column(heading: str, values: Sequence[Any]) -> Column:
+    if values and isinstance(values[0], list):
+        cells = [", ".join(f"{term} {value:.2f}" for term, value in terms) for terms in values]
+        return Column(heading, list(map(harmless, cells)), elastic=True)
+    if heading == "score":
+        return Column(heading, list(map(score_text, values)), numeric=True)
+    numeric = all(isinstance(value, int | float) for value in values)
+    return Column(heading, [harmless(str(value)) for value in values], numeric)
+
+
+def score_text(score: float) -> str:
+    """Three decimals, in which only equal vectors show as 1."""
+    return f"{score if score == 1 else min(score, 0.999):.3f}"
+
+
+def snippets(texts: Sequence[str]) -> Column:
+    cells = [harmless(text.lstrip()[:_SNIPPET_CHARACTERS]) for text in texts]
+    return Column("", cells, elastic=True)
+
+
+def text_table(columns: Sequence[Column], total: int, width: int) -> str:
+    """`total` is the number of rows, of which the columns may hold only the first."""
+    from rich.cells import cell_len, set_cell_size
+
+    widths = [max(map(cell_len, [own.heading, *own.cells])) for own in columns]
+    elastic = sorted((i for i, own in enumerate(columns) if own.elastic), key=widths.__getitem__)
+    room = width - len(_GAP) * (len(columns) - 1) - sum(widths) + sum(widths[i] for i in elastic)
+    for served, i in enumerate(elastic):
+        widths[i] = min(widths[i], max(room // (len(elastic) - served), _NARROWEST))
+        room -= widths[i]
+
+    def fit(text: str, own: Column, size: int) -> str:
+        if cell_len(text) > size:
+            return set_cell_size(text, size - 1) + "…"
+        return text.rjust(size) if own.numeric else set_cell_size(text, size)
+
+    rows = zip(*([own.heading, *own.cells] for own in columns), strict=True)
+    lines = [_GAP.join(map(fit, row, columns, widths)).rstrip() for row in rows]
+    return "\n".join([*lines, *_rest(columns, total)])
+
+
+def html_table(columns: Sequence[Column], total: int) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
+        styles = (f'style="text-align:{"right" if own.numeric else "left"}"' for own in columns)
+        parts = (f"<{tag} {own}>{html.escape(cell)}</{tag}>" for cell, own in zip(cells, styles, strict=True))
+        return f"<tr>{''.join(parts)}</tr>"
+
+    body = "".join(row("td", cells) for cells in zip(*(own.cells for own in columns), strict=True))
+    head = row("th", [own.heading for own in columns])
+    rest = "".join(f"<p>{line}</p>" for line in _rest(columns, total))
+    # The classes keep notebooks from reading dollar signs as mathematics.
+    return f'<table class="tex2jax_ignore mathjax_ignore">{head}{body}</table>{rest}'
+
+
+def _rest(columns: Sequence[Column], total: int) -> list[str]:
+    hidden = total - len(columns[0].cells)
+    return [f"… and {hidden:,} more"] if hidden else []

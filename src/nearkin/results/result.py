@@ -1,0 +1,154 @@
+"""The rows that a verb returns."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.results import display, saving
+from nearkin.sources.documents import Documents
+
+_BATCH = 1 << 14
+_SHOWN_ROWS = 20
+
+
+class Share(NamedTuple):
+    """What a shared term adds to a score."""
+
+    term: str
+    share: float
+
+
+class Weight(NamedTuple):
+    """A term's value in a unit vector."""
+
+    term: str
+    weight: float
+
+
+class Reference(NamedTuple):
+    """A column whose values are the ids of these rows."""
+
+    documents: Documents
+    rows: NDArray[np.int64]
+
+
+class Result(Sequence[Any]):
+    """Named rows: iterate over them, index them, or convert them to a data frame.
+
+    `unread` lists the input files that could not be read, and that the result leaves out.
+    """
+
+    def __init__(
+        self, columns: Mapping[str, Reference | NDArray[Any] | list[Any]], *read: Documents
+    ) -> None:
+        self._references = {name: own for name, own in columns.items() if isinstance(own, Reference)}
+        self._columns = {name: _array(own) for name, own in columns.items()}
+        self._inputs = [path for documents in read for path in documents.paths]
+        self.unread = [name for documents in read for name in documents.unread]
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(self._columns)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Any]: ...
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if not isinstance(index, slice):
+            row = range(len(self))[index]
+            return self[row : row + 1][0]
+        cells = (column[index].tolist() for column in self._columns.values())
+        return list(map(_row_type(self.fields), *cells))
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in range(0, len(self), _BATCH):
+            yield from self[start : start + _BATCH]
+
+    def to_arrow(self) -> Any:
+        """A `pyarrow.Table`."""
+        import pyarrow as pa
+
+        return pa.table({name: saving.arrow_array(self._plain(name)) for name in self.fields})
+
+    def to_pandas(self) -> Any:
+        """A `pandas.DataFrame`. pandas must be installed."""
+        import pandas as pd
+
+        return pd.DataFrame({name: self._plain(name) for name in self.fields})
+
+    def to_polars(self) -> Any:
+        """A `polars.DataFrame`. Polars must be installed."""
+        import polars as pl
+
+        return pl.from_arrow(self.to_arrow())
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """The rows as dictionaries of plain values."""
+        for start in range(0, len(self), _BATCH):
+            cells = [self._plain(name, slice(start, start + _BATCH)) for name in self.fields]
+            rows = zip(*(own if isinstance(own, list) else own.tolist() for own in cells), strict=True)
+            yield from [dict(zip(self._columns, row, strict=True)) for row in rows]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the rows in the format that `path` ends with. The file appears whole or not at all."""
+        saving.check_target(path, self._inputs, saving.WRITERS)
+        saving.save(path, saving.Sheet(self.fields, self.records(), report=True))
+
+    def table(self, most: int | None = None, width: int = 120) -> str:
+        """The first rows as aligned text, with a snippet of each document."""
+        return display.text_table(self._cells(most), len(self), width)
+
+    def __repr__(self) -> str:
+        return self.table(_SHOWN_ROWS)
+
+    def _repr_html_(self) -> str:
+        return display.html_table(self._cells(_SHOWN_ROWS), len(self))
+
+    def _plain(self, name: str, rows: slice = slice(None)) -> Any:  # noqa: B008
+        column = self._columns[name][rows]
+        if name == "terms":
+            return [[term._asdict() for term in terms] for terms in column]
+        return column.tolist() if column.dtype == object else column
+
+    def _cells(self, most: int | None) -> list[display.Column]:
+        shown = []
+        for name, column in self._columns.items():
+            shown.append(display.column(name, column[:most].tolist()))
+            if name in self._references and self._references[name].documents.fields:
+                documents, rows = self._references[name]
+                texts = [documents.text(row) for row in rows[:most].tolist()]
+                shown.append(display.snippets(texts))
+        return shown
+
+
+def _array(column: Reference | NDArray[Any] | list[Any]) -> NDArray[Any]:
+    if isinstance(column, Reference):
+        ids = column.documents.ids
+        if isinstance(ids, range):
+            return column.rows
+        return np.fromiter(ids, object, len(ids))[column.rows]
+    return column if isinstance(column, np.ndarray) else np.fromiter(column, object, len(column))
+
+
+@functools.cache
+def _row_type(fields: tuple[str, ...]) -> Callable[..., Any]:
+    row: Any = collections.namedtuple("Row", fields)  # type: ignore[misc]
+    row.__reduce__ = lambda self: (_unpickle_row, (fields, tuple(self)))
+    return row  # type: ignore[no-any-return]
+
+
+def _unpickle_row(fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _row_type(fields)(*values)

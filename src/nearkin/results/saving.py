@@ -1,0 +1,195 @@
+"""Writes rows to files, which appear whole or not at all and never replace an input."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import itertools
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import IO, Any, NamedTuple
+
+from nearkin.errors import OutputError
+from nearkin.sources.files import compressed, endings
+from nearkin.sources.tables import as_text
+
+Target = str | os.PathLike[str]
+
+_BATCH = 1 << 14
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1 << 20, 1 << 14, 32_767, 15
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+class Sheet(NamedTuple):
+    """Rows to write."""
+
+    fields: Sequence[str]
+    records: Iterable[dict[str, Any]]
+    #: A report is for people to open, so text that a spreadsheet would run is defused. Other
+    #: rows are the user's own data, and keep every value as it came.
+    report: bool
+
+
+def check_target(path: Target, inputs: Iterable[Target], known: Collection[str] | None) -> None:
+    """Refuse a path that cannot be written, has none of the `known` endings, or is an input."""
+    name = os.fspath(path)
+    if known is not None and endings(name)[0] not in known:
+        raise OutputError(f"{name} has no ending that names a format. Use {', '.join(known)}.")
+    if not os.path.isdir(folder := os.path.dirname(os.path.abspath(name))):
+        raise OutputError(f"{name} cannot be written: the folder {folder} does not exist.")
+    if os.path.exists(name):
+        for own in inputs:
+            if os.path.exists(own) and os.path.samefile(own, name):
+                raise OutputError(f"{name} is an input, and nearkin never overwrites one.")
+
+
+def save(path: Target, sheet: Sheet) -> None:
+    with writing(path) as stream:
+        WRITERS[endings(os.fspath(path))[0]](stream, sheet)
+
+
+@contextlib.contextmanager
+def writing(path: Target) -> Iterator[IO[bytes]]:
+    """A stream to `path`, compressed as its ending says."""
+    with replacing(path) as draft, open(draft, "wb") as raw:
+        with compressed(raw, endings(os.fspath(path))[1], "wb") as stream:
+            yield stream
+        raw.flush()
+        if draft != os.fspath(path):
+            os.fsync(raw.fileno())
+
+
+@contextlib.contextmanager
+def replacing(path: Target) -> Iterator[str]:
+    """A path to build a file or folder at. It takes the place of `path` if the block ends well."""
+    name, final = os.fspath(path), os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(final), f".nearkin-{os.urandom(6).hex()}")
+    try:
+        if os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name):
+            yield name  # a device or a pipe
+            return
+        yield draft
+        if os.path.isfile(final):
+            shutil.copymode(final, draft)
+        os.replace(draft, final)
+    except OSError as error:
+        raise OutputError(f"{name} cannot be written: {error.strerror or error}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            os.remove(draft)
+
+
+def write_jsonl(stream: IO[bytes], sheet: Sheet) -> None:
+    import msgspec
+
+    encoder = msgspec.json.Encoder(enc_hook=_for_json, decimal_format="number")
+    for batch in _batches(sheet.records):
+        try:
+            stream.write(encoder.encode_lines(batch))
+        except UnicodeEncodeError:  # half of a surrogate pair, which only an escape can hold
+            stream.write("".join(f"{json.dumps(own, default=_for_json)}\n" for own in batch).encode())
+
+
+def write_json(stream: IO[bytes], sheet: Sheet) -> None:
+    import io
+
+    write_jsonl(lines := io.BytesIO(), sheet)
+    stream.write(b"[\n" + lines.getvalue().rstrip(b"\n").replace(b"\n", b",\n") + b"\n]\n")
+
+
+def write_csv(stream: IO[bytes], sheet: Sheet, separator: str = ",") -> None:
+    from nearkin.sources.formats.delimited import delimited_lines
+
+    def cell(value: Any) -> Any:
+        text = _flat(value)
+        defuse = sheet.report and _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+        return f"'{text}" if defuse else text
+
+    rows = ([cell(record.get(name)) for name in sheet.fields] for record in sheet.records)
+    for batch in _batches(delimited_lines(itertools.chain([sheet.fields], rows), separator, "\n")):
+        stream.write("".join(batch).encode(errors="backslashreplace"))
+
+
+def write_parquet(stream: IO[bytes], sheet: Sheet) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    records = list(sheet.records)
+    columns = {name: arrow_array([own.get(name) for own in records]) for name in sheet.fields}
+    pyarrow.parquet.write_table(pa.table(columns), buffer := pa.BufferOutputStream())
+    stream.write(buffer.getvalue())
+
+
+def write_excel(stream: IO[bytes], sheet: Sheet) -> None:
+    """Text is stored as text, so no cell becomes a formula or a link."""
+    import xlsxwriter
+
+    book = xlsxwriter.Workbook(stream, {"in_memory": True})
+    page = book.add_worksheet()
+    dates = {
+        datetime.datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        datetime.date: book.add_format({"num_format": "yyyy-mm-dd"}),
+        datetime.time: book.add_format({"num_format": "hh:mm:ss"}),
+    }
+    cells = ([record.get(name) for name in sheet.fields] for record in sheet.records)
+    for row, values in enumerate(itertools.chain([sheet.fields], cells)):
+        for column, value in enumerate(values):
+            text = _flat(value)
+            if row >= _EXCEL_ROWS or column >= _EXCEL_COLUMNS or len(text) > _EXCEL_CHARACTERS:
+                raise OutputError(
+                    f"Row {row:,} does not fit Excel, which holds {_EXCEL_ROWS:,} rows and "
+                    f"{_EXCEL_CHARACTERS:,} characters in a cell. Write .csv or .parquet instead."
+                )
+            if isinstance(value, bool):
+                page.write_boolean(row, column, value)
+            elif isinstance(value, int | float) and abs(value) < 10**_EXCEL_DIGITS:
+                page.write_number(row, column, value)
+            elif type(value) in dates and getattr(value, "tzinfo", None) is None:
+                page.write_datetime(row, column, value, dates[type(value)])
+            elif text:
+                page.write_string(row, column, text)
+    page.freeze_panes(1, 0)
+    book.close()
+
+
+WRITERS: dict[str, Callable[[IO[bytes], Sheet], None]] = {
+    ".jsonl": write_jsonl,
+    ".ndjson": write_jsonl,
+    ".json": write_json,
+    ".csv": write_csv,
+    ".tsv": lambda stream, sheet: write_csv(stream, sheet, "\t"),
+    ".parquet": write_parquet,
+    ".xlsx": write_excel,
+}
+
+
+def arrow_array(values: Any) -> Any:
+    """A column that mixes types becomes text."""
+    import pyarrow as pa
+
+    try:
+        return pa.array(values)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError, UnicodeEncodeError):
+        texts = (None if own is None else _flat(own).encode(errors="backslashreplace") for own in values)
+        return pa.array(list(texts), pa.large_string())
+
+
+def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+    remaining = iter(items)
+    return iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
+
+
+def _for_json(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else as_text(value) or None
+
+
+def _flat(value: Any) -> str:
+    """A value as one cell of text."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=_for_json)
+    return str(value) if isinstance(value, float) and value == value else as_text(value)  # noqa: PLR0124

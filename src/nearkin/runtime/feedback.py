@@ -1,0 +1,69 @@
+"""What nearkin says while it works: notices, remarks and progress.
+
+In Python, notices and remarks go to the `nearkin` logger and progress is not shown. The command
+installs a listener of its own.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+
+Advance = Callable[[float], None]
+
+
+class Listener:
+    """Hears about one call's work, possibly from several threads."""
+
+    def notice(self, message: str) -> None:
+        logging.getLogger("nearkin").warning(message)
+
+    def remark(self, message: str) -> None:
+        logging.getLogger("nearkin").info(message)
+
+    def unread(self, message: str) -> None:
+        self.notice(message)
+
+    @contextlib.contextmanager
+    def progress(self, activity: str, total: float) -> Iterator[Advance]:
+        yield lambda amount: None
+
+
+_listener = ContextVar("listener", default=Listener())  # noqa: B039 - it holds no state
+
+
+@contextlib.contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Send everything that is said within the block to `listener`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def notice(message: str) -> None:
+    """Tell of something in the input that bears on the result."""
+    _listener.get().notice(message)
+
+
+def remark(message: str) -> None:
+    """Tell of a routine step or choice."""
+    _listener.get().remark(message)
+
+
+def unread(message: str) -> None:
+    """Tell of an input that could not be read, and that the work goes on without."""
+    _listener.get().unread(message)
+
+
+def progress(activity: str, total: float) -> contextlib.AbstractContextManager[Advance]:
+    """Track a stage of work. The block gets a function to call with each amount done."""
+    return _listener.get().progress(activity, total)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `1,200 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

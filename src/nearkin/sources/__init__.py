@@ -1,0 +1,1 @@
+"""Files, tables and Python objects to documents. `loading.load` is the way in."""

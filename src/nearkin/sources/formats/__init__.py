@@ -1,0 +1,65 @@
+"""One small reader for each format. A module is imported when a file first needs it.
+
+A reader is `read(file, reading)`. It returns a document's text, or the tables that the file
+holds, and leaves the naming of whatever its library raises to `read` below.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import Literal, NamedTuple
+
+from nearkin.errors import InputError
+from nearkin.sources.columns import Reading
+from nearkin.sources.files import MIB, File, blamed, endings
+from nearkin.sources.tables import DocumentTable, Table
+from nearkin.sources.walking import ARCHIVES
+
+LARGEST_DOCUMENT = 256 * MIB
+
+
+class Format(NamedTuple):
+    module: str
+    holds: Literal["document", "records"]
+    slow: bool = False  #: worth sending to another process
+
+
+_PLAIN = Format("plain", "document")
+_ENDINGS = {
+    _PLAIN: ".txt .text .md .markdown .rst .adoc .org .tex .log .srt .vtt "
+    ".c .cc .cpp .cs .go .h .java .js .kt .php .py .r .rb .rs .sh .sql .swift .ts",
+    Format("delimited", "records"): ".csv .tsv .tab",
+    Format("json", "records"): ".json .jsonl .ndjson",
+    Format("matrix", "records"): ".npy .npz",
+}
+FORMATS = {ending: own for own, listed in _ENDINGS.items() for ending in listed.split()}
+
+
+def readable(name: str) -> bool:
+    """Whether a file in a folder is read. One without an ending, or with a number, is text."""
+    ending = endings(name)[0]
+    return ending in FORMATS or ending in ARCHIVES or not ending.strip(".0123456789")
+
+
+def format_of(file: File, reading: Reading) -> Format:
+    own = FORMATS.get(file.ending, _PLAIN)
+    if reading.lines and own.module in ("plain", "delimited"):
+        return Format("lines", "records")
+    if reading.asked and not reading.lenient and file.ending in (".txt", ".text"):
+        return FORMATS[".csv"]  # how Excel saves "Unicode text"
+    return own
+
+
+def read(file: File, reading: Reading) -> list[Table]:
+    own = format_of(file, reading)
+    if own.holds == "document":
+        file.most = LARGEST_DOCUMENT
+    with blamed(file.name):
+        try:
+            content = importlib.import_module(f"{__name__}.{own.module}").read(file, reading)
+        except RecursionError:
+            raise InputError(f"{file.name} is nested too deeply to be read.") from None
+    tables: list[Table] = [DocumentTable(file.name, content)] if isinstance(content, str) else content
+    for table in tables:
+        table.shard, table.ending = file.shard, file.ending
+    return tables

@@ -1,0 +1,160 @@
+"""CSV and TSV. No row is dropped, split or merged: a doubtful one is an error that names its line."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearkin.errors import InputError
+from nearkin.sources.columns import Reading
+from nearkin.sources.files import MIB, File
+from nearkin.sources.formats.grids import is_blank, note_title
+from nearkin.sources.formats.separators import ONE_COLUMN, Layout, find_layout
+from nearkin.sources.tables import ArrowTable, GridTable, Rows, Table
+
+#: From this size, Arrow's parser repays its import.
+ARROW_FROM = MIB
+_QUOTE = ord('"')
+
+
+def read(file: File, reading: Reading) -> list[Table]:
+    content, encoding = file.utf8()
+    head = content if len(content) <= MIB else content[: content.rfind(b"\n", 0, MIB) + 1 or MIB]
+    layout = find_layout(head.decode(errors="replace"), file.name, reading)
+    if layout is None:
+        return [GridTable(file.name, [], [])]
+    note_title(file.name, layout.rows, layout.header)
+    table = _read_regular(content, file.name, layout) if len(content) >= ARROW_FROM else None
+    if table is None:
+        table = _read_carefully(file.decode(content, "utf-8"), file, layout)
+    table.typed, table.separator = True, layout.separator
+    ending = "\r\n" if b"\r\n" in head else "\n"
+
+    def rewrite(rows: Rows) -> bytes:
+        separator = layout.separator.replace(ONE_COLUMN, "\t" if file.ending == ".tsv" else ",")
+        cells = (record.values() for record in table.records(rows))
+        text = "".join(delimited_lines([table.header], separator, ending))
+        return (text + "".join(delimited_lines(cells, separator, ending))).encode(encoding)
+
+    table.rewrite = rewrite
+    return [table]
+
+
+def delimited_lines(rows: Iterable[Iterable[Any]], separator: str, ending: str) -> Iterator[str]:
+    """Rows as lines that any CSV reader gives back unchanged."""
+
+    class Echo:
+        def write(self, line: str) -> str:
+            return line[:-2] + ending
+
+    # The writer quotes only the line breaks that its own line ending holds.
+    return map(csv.writer(Echo(), delimiter=separator, lineterminator="\r\n").writerow, rows)
+
+
+def _read_carefully(text: str, file: File, layout: Layout) -> Table:
+    try:
+        rows = _parse(text, file.name, layout, csv.QUOTE_MINIMAL)
+    except csv.Error as error:
+        # Many programs write tabs and lists of texts with no quoting at all.
+        try:
+            if layout.separator not in ("\t", ONE_COLUMN):
+                raise
+            rows = _parse(text, file.name, layout, csv.QUOTE_NONE)
+        except (csv.Error, InputError):
+            raise InputError(f"{file.name}: {error}") from None
+    return GridTable(file.name, layout.rows[layout.header], rows)
+
+
+def _parse(text: str, name: str, layout: Layout, quoting: Any) -> list[list[str]]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=layout.separator,
+        skipinitialspace=layout.spaced,
+        quoting=quoting,
+        strict=True,
+    )
+    header = layout.rows[layout.header]
+    rows: list[list[str]] = []
+    line, short_before = 1, 0
+    try:
+        for number, row in enumerate(reader):
+            if number > layout.header and not is_blank(row):
+                short = len(row) if len(row) < len(header) else 0
+                if len(row) != len(header):
+                    _check_width(row, header, short_before, f"{name}: line {line}")
+                    row = (row + [""] * len(header))[: len(header)]  # noqa: PLW2901
+                rows.append(row)
+                short_before = short
+            line = reader.line_num + 1
+    except csv.Error:
+        raise csv.Error(
+            f"the row that starts on line {line} has a quote that is not closed, or is followed by "
+            'more text. Put the whole cell in quotes, and write a quote inside it as "".'
+        ) from None
+    return rows
+
+
+def _check_width(row: Sequence[str], header: Sequence[str], short_before: int, place: str) -> None:
+    """Empty cells at a row's end may be missing or spare, unless the row could be half of one."""
+    width = len(header)
+    while width > 1 and not header[width - 1]:
+        width -= 1
+    if not is_blank(row[len(header) :]):
+        raise InputError(
+            f"{place} has {len(row)} cells and the header has {len(header)}. Put quotes around "
+            "any cell that holds the separator."
+        )
+    if len(row) < width and (len(row) == 1 or short_before + len(row) == width + 1):
+        raise InputError(
+            f"{place} has {len(row)} of the header's {width} cells: {row[0][:40]!r}. Put quotes "
+            "around any cell that holds a line break, and remove notes below the table."
+        )
+
+
+def _read_regular(content: bytes, name: str, layout: Layout) -> Table | None:
+    """The same table as `_read_carefully` gives, many times faster. None for an irregular file."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    import pyarrow.csv
+
+    header, above = layout.rows[layout.header], layout.rows[: layout.header + 1]
+    broken_above = any("\n" in cell or "\r" in cell for row in above for cell in row)
+    if layout.spaced or broken_above or not _well_quoted(content, layout.separator):
+        return None
+    names = [str(column) for column in range(len(header))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=len(above), block_size=16 * MIB),
+            pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    written = pc.match_substring_regex(table.column(0), r"[^\s\pZ\x0b\x1c-\x1f\x85]")
+    for column in table.columns[1:]:
+        if pc.all(written).as_py() is not False:
+            break
+        written = pc.or_(written, pc.match_substring_regex(column, r"[^\s\pZ\x0b\x1c-\x1f\x85]"))
+    if pc.all(written).as_py() is False:
+        table = table.filter(written)
+    return ArrowTable(name, table.rename_columns(header))
+
+
+def _well_quoted(content: bytes, separator: str) -> bool:
+    """Whether quotes only enclose whole cells. Arrow would let a stray one swallow rows."""
+    data = np.frombuffer(content, np.uint8)
+    edge = np.zeros(256, np.bool_)
+    edge[[ord(separator), _QUOTE, ord("\n"), ord("\r")]] = True
+    opened = 0
+    for start in range(0, len(data), MIB):
+        quotes = np.flatnonzero(data[start : start + MIB] == _QUOTE) + start
+        outside = np.concatenate([quotes[opened::2] - 1, quotes[1 - opened :: 2] + 1])
+        if not edge[data.take(outside, mode="clip")].all():
+            return False
+        opened = (opened + len(quotes)) % 2
+    return not opened

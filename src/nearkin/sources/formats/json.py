@@ -1,0 +1,128 @@
+"""JSON and JSON Lines, told apart by their content, since people use the endings loosely."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from nearkin.errors import InputError
+from nearkin.sources.columns import Reading
+from nearkin.sources.files import File
+from nearkin.sources.tables import RecordTable, Rows, Table, loosely
+
+
+def read(file: File, reading: Reading) -> list[Table]:
+    content, _ = file.utf8()
+    lines = _lines(content)
+    first = next((line for line in lines if not _blank(line)), None)
+    if first is None or (_stands_alone(first) and len(content.strip()) > len(bytes(first).strip())):
+        return [_line_by_line(file, lines)]
+    value = _parse(content, file, 1)
+    if isinstance(value, dict) and not reading.expected.isdisjoint(map(loosely, value)):
+        columns = _columns(value)
+        if columns is None:
+            table = RecordTable(file.name, [value])
+            table.rewrite = lambda rows: content * len(rows)
+            return [table]
+        return [RecordTable(file.name, columns)]
+    return [_listed(file, value)]
+
+
+def _lines(content: bytes) -> list[memoryview]:
+    """Only a newline ends a line: JSON strings may hold other line separators as they are."""
+    view, step = memoryview(content), 1 << 24
+    data = np.frombuffer(content, np.uint8)
+    ends = [np.flatnonzero(data[at : at + step] == 10) + at + 1 for at in range(0, len(data), step)]
+    edges = np.concatenate([[0], *ends, [len(content)]]).tolist()
+    return [view[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+def _blank(line: memoryview) -> bool:
+    return not bytes(line).strip()
+
+
+def _stands_alone(line: memoryview) -> bool:
+    """Whether a first line is a whole value, and not the opening of one."""
+    text = bytes(line).strip()
+    return text.startswith((b"{", b'"')) and text.endswith((b"}", b'"'))
+
+
+def _parse(text: bytes | memoryview, file: File, line: int) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        pass
+    # Python's own parser also takes what Python writes: NaN, and halves of surrogate pairs.
+    try:
+        return json.loads(bytes(text).decode(), strict=False)
+    except UnicodeDecodeError as error:
+        line += bytes(text).count(b"\n", 0, error.start)
+        raise InputError(f"{file.name}: line {line} is not valid UTF-8.") from None
+    except json.JSONDecodeError as error:
+        line += error.doc.rstrip().count("\n", 0, error.pos)
+        raise InputError(f"{file.name}: line {line} is not valid JSON ({error.msg}).") from None
+
+
+def _line_by_line(file: File, lines: list[memoryview]) -> Table:
+    kept, values = [], []
+    for number, line in enumerate(lines, 1):
+        if line[:1] == b"{" or not _blank(line):
+            kept.append(line)
+            value = _parse(line, file, number)
+            values.append(value if type(value) is dict else _record(value, file, f"line {number}"))
+    table = RecordTable(file.name, values)
+
+    def rewrite(rows: Rows) -> bytes:
+        content = b"".join([kept[row] for row in rows.tolist()])
+        return content if content.endswith(b"\n") or not content else content + b"\n"
+
+    table.rewrite = rewrite
+    return table
+
+
+def _record(value: Any, file: File, place: str) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return value
+    if value is None or isinstance(value, str):
+        return {"text": value}
+    raise InputError(f"{file.name}: {place} must be an object or a string, not {str(value)[:40]}.")
+
+
+def _columns(value: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """Rows from an object of columns, which is what pandas writes unless told otherwise."""
+    columns = list(value.values())
+    if all(isinstance(own, dict) and own.keys() == columns[0].keys() for own in columns):
+        return [{name: own[row] for name, own in value.items()} for row in columns[0]]
+    if all(isinstance(own, list) and len(own) == len(columns[0]) for own in columns):
+        return [dict(zip(value, row, strict=True)) for row in zip(*columns, strict=True)]
+    return None
+
+
+def _listed(file: File, value: Any) -> Table:
+    """An array of rows, or an object that wraps one, as the replies of web services do."""
+    wrapper, key = value, None
+    if isinstance(value, dict):
+        arrays = [key for key, own in value.items() if isinstance(own, list) and own]
+        arrays = [key for key in arrays if isinstance(value[key][0], dict)] or arrays
+        if len(arrays) > 1:
+            raise InputError(f"{file.name} holds the lists {', '.join(arrays)}. Save just one.")
+        if not arrays:
+            return RecordTable(file.name, _columns(value) or [value])
+        key = arrays[0]
+    items = value[key] if key else value if isinstance(value, list) else [value]
+    records = [_record(item, file, f"item {number}") for number, item in enumerate(items, 1)]
+    table = RecordTable(file.name, records)
+
+    def rewrite(rows: Rows) -> bytes:
+        kept = [items[row] for row in rows.tolist()]
+        if file.ending != ".json" and key is None:
+            text = "\n".join(json.dumps(item, ensure_ascii=False) for item in kept)
+        else:
+            text = json.dumps({**wrapper, key: kept} if key else kept, ensure_ascii=False, indent=1)
+        return f"{text}\n".encode(errors="backslashreplace")
+
+    table.rewrite = rewrite
+    return table

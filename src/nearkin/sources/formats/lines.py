@@ -1,0 +1,19 @@
+"""Plain text with one document on each line. A line's id is its number."""
+
+from __future__ import annotations
+
+import io
+
+from nearkin.sources.columns import Reading
+from nearkin.sources.files import File
+from nearkin.sources.tables import Table, TextTable
+
+
+def read(file: File, reading: Reading) -> list[Table]:
+    content = file.read()
+    encoding = file.encoding_of(content)
+    # Unlike `splitlines`, this breaks only at line ends, and so counts lines as an editor does.
+    lines = io.StringIO(file.decode(content, encoding), newline="").readlines()
+    table = TextTable(file.name, [line.rstrip("\r\n") for line in lines])
+    table.rewrite = lambda rows: "".join(lines[row] for row in rows.tolist()).encode(encoding)
+    return [table]

@@ -1,0 +1,129 @@
+"""Any source to `Documents`."""
+
+from __future__ import annotations
+
+import collections
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from nearkin.errors import InputError
+from nearkin.options import FilePath, Source
+from nearkin.runtime import feedback
+from nearkin.sources import formats, streams
+from nearkin.sources.columns import Reading, Selection, gather, select
+from nearkin.sources.documents import Documents
+from nearkin.sources.files import File, endings
+from nearkin.sources.objects import refuse_file_names, table_of
+from nearkin.sources.reading import read_all
+from nearkin.sources.tables import DocumentTable, Table, TextTable
+from nearkin.sources.walking import Found, Skipped, Unread, walk
+
+
+def load(source: Source, reading: Reading) -> Documents:
+    """Read a path, a list of paths, or a Python object that holds the documents itself."""
+    if isinstance(source, os.PathLike):
+        return _load_paths([source], reading)
+    if isinstance(source, Iterator):
+        source = list(source)
+    if isinstance(source, list | tuple) and source and all(isinstance(own, os.PathLike) for own in source):
+        return _load_paths(source, reading)
+    table = table_of(source)
+    if isinstance(table, TextTable) and not reading.text:
+        remedy = "Pass pathlib.Path objects to read the files, or text=True to use the names."
+        refuse_file_names(table.values(0), remedy)
+    return gather([select(table, reading)], reading, from_files=False)
+
+
+def load_text(path: FilePath, reading: Reading) -> str:
+    """One file as one text. A table is all its cells."""
+    if os.path.isdir(path):
+        raise InputError(f"{os.fspath(path)} is a folder, and one file is needed here.")
+    file = _named_file(path, Reading(encoding=reading.encoding), document=True)
+    if formats.format_of(file, Reading()).module == "delimited":
+        return file.text()
+    tables = formats.read(file, Reading(encoding=reading.encoding))
+    if isinstance(tables[0], DocumentTable):
+        return tables[0].documents[0][1]
+    texts = [table.texts(range(len(table.header))) for table in tables if table.header]
+    return "\n".join(own[row] for own in texts for row in range(len(own)))
+
+
+def _named_file(path: FilePath, reading: Reading, *, document: bool = False) -> File:
+    """A file that the user named is read whatever its ending, and may be a pipe."""
+    name = os.fspath(path)
+    if name == "-" or (os.path.exists(name) and not os.path.isfile(name)):
+        return streams.piped(name, reading, document=document)
+    file = File.at(name, reading.encoding)
+    if file.ending not in formats.FORMATS:
+        streams.recognise(file, reading, document=True)
+    return file
+
+
+def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
+    found: list[Found] = []
+    for path in paths:
+        if os.path.isdir(path):
+            found += walk(os.fspath(path), formats.readable, reading.encoding)
+        else:
+            found.append(_named_file(path, reading))
+    found = _each_once(found)
+
+    tables: list[Table] = []
+    unread: list[Unread] = []
+    skipped: list[str] = []
+    for outcome in read_all(found, reading):
+        if isinstance(outcome, Skipped):
+            skipped.append(outcome.name)
+        elif isinstance(outcome, Unread):
+            unread.append(outcome)
+        elif isinstance(outcome, DocumentTable) and tables and isinstance(tables[-1], DocumentTable):
+            tables[-1].documents += outcome.documents  # a run of documents is one table
+        else:
+            tables.append(outcome)
+    selections: list[Selection] = []
+    for table in tables:
+        try:
+            selections.append(select(table, reading))
+        except InputError as error:
+            unread.append(Unread(table.name, error))
+
+    _report(selections, unread, skipped, paths)
+    documents = gather(selections, reading, from_files=True)
+    documents.paths = [own.name for own in found]
+    documents.folders = any(map(os.path.isdir, paths))
+    documents.unread = [own.name for own in unread]
+    return documents
+
+
+def _each_once(found: list[Found]) -> list[Found]:
+    """A file that two sources reach is not its own duplicate."""
+    first: dict[Any, Found] = {}
+    for own in found:
+        first.setdefault(os.path.realpath(own.name), own)
+    return list(first.values())
+
+
+def _report(
+    selections: list[Selection], unread: list[Unread], skipped: list[str], paths: Sequence[FilePath]
+) -> None:
+    kinds = collections.Counter("".join(endings(name)) or "no ending" for name in skipped)
+    listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(6))
+    others = f"{feedback.counted(len(skipped), 'file')} of other kinds ({listed}{', ...' * (len(kinds) > 6)})"
+    if not selections and unread:
+        more = f" ({len(unread) - 1:,} more could not be read.)" * (len(unread) > 1)
+        raise InputError(f"{unread[0].error}{more}") from unread[0].error.__cause__
+    if not selections and skipped:
+        raise InputError(f"{os.fspath(paths[0])} holds nothing to read, only {others}.")
+    for own in unread:
+        feedback.unread(str(own.error))
+    if skipped:
+        feedback.notice(f"Passed over {others}.")
+    for name in dict.fromkeys(own.guessed for own in selections if own.guessed):
+        feedback.notice(f"Using the column {name!r} as the text; --column names another.")
+    if not selections:
+        feedback.notice(f"{os.fspath(paths[0])} holds no files.")
+    elif len(selections) == 1 and isinstance(table := selections[0].table, DocumentTable):
+        hint = "; --lines makes each of its lines one" * (table.ending in (".txt", ""))
+        if len(table) == 1:
+            feedback.notice(f"{table.name} is one document{hint}.")

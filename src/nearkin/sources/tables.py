@@ -1,0 +1,223 @@
+"""Rows under a header, whatever they were read from."""
+
+from __future__ import annotations
+
+import abc
+import datetime
+import itertools
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.errors import InputError
+from nearkin.sources.texts import ArrowTexts, ListTexts, Texts
+
+Rows = NDArray[np.int64]
+
+
+class Table(abc.ABC):
+    """Columns go by position, since a header may repeat a name or leave one out."""
+
+    name: str  #: for messages and ids
+    header: list[str]
+    #: The ending of the format that it came in, such as `.csv`.
+    ending: str = ""
+    #: Whether people type this format's header themselves, and so may leave it out.
+    typed: bool = False
+    #: What stands between the cells of a text file.
+    separator: str = ""
+    #: Its path within the source folder.
+    shard: str = ""
+    #: Writes these rows in the format that it came in, where plain records would lose something.
+    rewrite: Callable[[Rows], bytes] | None = None
+
+    @abc.abstractmethod
+    def __len__(self) -> int: ...
+
+    @abc.abstractmethod
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        """A column's cells as they came."""
+
+    @abc.abstractmethod
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        """These rows as they came, under `keys`."""
+
+    def texts(self, columns: Sequence[int]) -> Texts:
+        """These columns' cells as text, each on a line of its own."""
+        cells = [as_texts(self.values(column)) for column in columns]
+        return ListTexts(cells[0] if len(cells) == 1 else list(map("\n".join, zip(*cells))))
+
+    @property
+    def keys(self) -> list[str]:
+        """The header, with a distinct name for every column."""
+        keys: dict[str, None] = {}
+        for number, name in enumerate(self.header, 1):
+            key = name or f"column {number}"
+            while key in keys:
+                key += f" ({number})"
+            keys[key] = None
+        return list(keys)
+
+    def find(self, name: str) -> int | None:
+        """The column of this name: as written, or else in any case and spacing."""
+        found = [i for i, own in enumerate(self.header) if own == name]
+        found = found or [i for i, own in enumerate(self.keys) if loosely(own) == loosely(name)]
+        if len(found) > 1:
+            numbers = " and ".join(str(i + 1) for i in found)
+            raise InputError(f"{self.name}: columns {numbers} are both named {name!r}. Rename one.")
+        return found[0] if found else None
+
+    def require(self, name: str) -> int:
+        column = self.find(name)
+        if column is None:
+            raise InputError(f"{self.name} has no column {name!r}. {self.listing()}")
+        return column
+
+    def listing(self) -> str:
+        shown = [repr(key if len(key) < 40 else key[:37] + "...") for key in self.keys[:30]]
+        return f"Its columns are: {', '.join(shown)}{', ...' * (len(self.header) > 30)}."
+
+
+class GridTable(Table):
+    """Lists of cells, each as long as the header."""
+
+    def __init__(self, name: str, header: list[str], rows: Sequence[Sequence[Any]]) -> None:
+        self.name, self.header, self.rows = name, header, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        return [row[column] for row in itertools.islice(self.rows, stop)]
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        keys = self.keys
+        return (dict(zip(keys, self.rows[row], strict=True)) for row in rows.tolist())
+
+
+class TextTable(Table):
+    """Just texts."""
+
+    def __init__(self, name: str, strings: list[str]) -> None:
+        self.name, self.header, self._strings = name, ["text"], strings
+
+    def __len__(self) -> int:
+        return len(self._strings)
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        return self._strings if stop is None else self._strings[:stop]
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        return ({"text": self._strings[row]} for row in rows.tolist())
+
+    def texts(self, columns: Sequence[int]) -> Texts:
+        return ListTexts(self._strings)
+
+
+class MatrixTable(Table):
+    """Ready vectors, and their ids if they came with any."""
+
+    def __init__(self, name: str, matrix: Any, ids: list[Any] | None = None) -> None:
+        if ids is not None and len(ids) != matrix.shape[0]:
+            raise InputError(f"{name} has {len(ids):,} ids for {matrix.shape[0]:,} rows.")
+        self.name, self.matrix, self.ids = name, matrix, ids
+        self.header = ["vector"] if ids is None else ["id", "vector"]
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        return [record[self.header[column]] for record in self.records(np.arange(len(self))[:stop])]
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        for row in rows.tolist():
+            own = self.matrix[[row]]
+            vector = (own if isinstance(own, np.ndarray) else own.toarray())[0].tolist()
+            yield {"vector": vector} if self.ids is None else {"id": self.ids[row], "vector": vector}
+
+
+class DocumentTable(GridTable):
+    """Files that are one document each: their paths and texts."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.documents = [(name, text)]
+        super().__init__(name, ["path", "text"], self.documents)
+
+
+class RecordTable(Table):
+    """Dictionaries, which need not all have the same keys."""
+
+    def __init__(self, name: str, records: list[dict[Any, Any]]) -> None:
+        self.name, self._records = name, records
+        self._keys = list(dict.fromkeys(itertools.chain.from_iterable(records)))
+        self.header = [str(key) for key in self._keys]
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        key = self._keys[column]
+        return [record.get(key) for record in itertools.islice(self._records, stop)]
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        return (self._records[row] for row in rows.tolist())
+
+
+class ArrowTable(Table):
+    def __init__(self, name: str, table: Any) -> None:
+        self.name, self.arrow, self.header = name, table, list(table.column_names)
+
+    def __len__(self) -> int:
+        return int(self.arrow.num_rows)
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        return list(self.arrow.column(column)[:stop].to_pylist())
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        for batch in self.arrow.take(rows).rename_columns(self.keys).to_batches(1 << 14):
+            yield from batch.to_pylist()
+
+    def texts(self, columns: Sequence[int]) -> Texts:
+        import pyarrow as pa
+
+        cells = [self.arrow.column(column) for column in columns]
+        if any(own.type not in (pa.string(), pa.large_string()) for own in cells):
+            return super().texts(columns)
+        return ArrowTexts(cells)
+
+
+def printable(name: str) -> str:
+    """A file's name, with any bytes that are not text written as escapes."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def loosely(name: str) -> str:
+    """A column's name without its case and spacing."""
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def as_texts(values: list[Any]) -> list[str]:
+    return values if set(map(type, values)) <= {str} else list(map(as_text, values))
+
+
+def as_text(value: Any) -> str:
+    """A cell as people would read it. Spreadsheets and pandas store 7 as 7.0, and a gap as NaN."""
+    if isinstance(value, str):
+        return value
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value)) if value.is_integer() else str(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, dict):
+        return as_text(list(value.values()))
+    if isinstance(value, list | tuple | np.ndarray):
+        return "\n".join(map(as_text, value))
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value)

@@ -1,0 +1,114 @@
+"""How alike two things are, and why."""
+
+import math
+import os
+from typing import Annotated, Any, NamedTuple, Unpack
+
+import numpy as np
+
+from nearkin.errors import InputError, OptionError
+from nearkin.join.scores import MILLION, millionths
+from nearkin.options import FLAG, SOURCE, Explain, Option, Options, Source, verb
+from nearkin.results.result import Share
+from nearkin.runtime import feedback
+from nearkin.sources import numbers as number_sources
+from nearkin.sources.columns import Reading
+from nearkin.sources.documents import Documents
+from nearkin.sources.loading import load, load_text
+from nearkin.sources.objects import refuse_file_names
+from nearkin.tasks.evidence import heaviest, products
+from nearkin.weights.space import Space, embed
+
+
+class Component(NamedTuple):
+    """A term's weight in each of the two vectors, before they are scaled to unit length."""
+
+    term: str
+    a: float
+    b: float
+
+
+class Comparison(NamedTuple):
+    score: float  #: the cosine
+    angle: float  #: in degrees
+    terms: list[Share]  #: what the two share, largest first; the shares sum to the score
+    vectors: list[Component]  #: side by side, the shared terms first
+
+
+@verb
+def compare(
+    a: Any,
+    b: Any,
+    *,
+    numbers: Annotated[bool, Option(FLAG, "", "take A and B as vectors, such as 5,1")] = False,
+    corpus: Annotated[
+        Source, Option(SOURCE, "SOURCE", "documents that tell rare terms from common ones")
+    ] = None,
+    explain: Explain = False,
+    **options: Unpack[Options],
+) -> Comparison:
+    """Score two texts, files or vectors against each other.
+
+    A `str` is a text, a `pathlib.Path` is a file, and a sequence of numbers is a vector. Terms get
+    no idf unless there is a `corpus`: two documents cannot tell rare from common. The result
+    always holds its evidence; `explain` makes the command's table show all of it.
+
+    >>> compare("we want to walk to town", "we want to walk to work", by="counts").score
+    0.875
+    >>> round(compare([5, 1], [2, 8]).angle, 1)
+    64.7
+    """
+    reading = Reading.of(options)
+    if numbers or not all(isinstance(own, str | os.PathLike | None) for own in (a, b)):
+        pair = _vectors(a, b)
+    else:
+        if not reading.text:
+            refuse_file_names([a, b], "Pass pathlib.Path to read it, or text=True to use the name.")
+        texts = [load_text(own, reading) if isinstance(own, os.PathLike) else own for own in (a, b)]
+        pair = load(texts, Reading(text=True))
+    if corpus is not None:
+        if len(reading.columns) > 1:
+            raise OptionError("compare takes one --column of its --corpus.")
+        space = embed(load(corpus, reading), options, "topic", pair, named=True)
+    else:
+        own: Options = options if pair.matrix is not None else {"idf": False, **options}
+        space = embed(pair, own, "topic", named=True)
+
+    vectors = space.queries
+    for name, blank in zip("AB", vectors.blank, strict=True):
+        if blank:
+            lacks = "has no words" if pair.matrix is None else "is all zeros"
+            feedback.notice(f"{name} {lacks}, so it matches nothing.")
+    columns, shares = products(vectors.row(0), vectors.row(1))
+    cosine = math.fsum(shares)
+    score = int(millionths(cosine)) / MILLION
+    angle = math.degrees(math.acos(score if abs(score) == 1 else cosine))
+    [terms] = heaviest(space, [(columns, shares * (score / cosine if score else 1))], None, Share)
+    return Comparison(score, round(angle, 4), terms, _side_by_side(space))
+
+
+def _vectors(a: Any, b: Any) -> Documents:
+    rows = [number_sources.vector(own) for own in (a, b)]
+    if len(rows[0]) != len(rows[1]):
+        raise InputError(f"Vectors of {len(rows[0])} and {len(rows[1])} numbers cannot be compared.")
+    return load(np.array(rows), Reading())
+
+
+def _side_by_side(space: Space) -> list[Component]:
+    assert space.weights
+    assert space.names
+    a, b = (
+        dict(zip(space.queries.row(row)[0].tolist(), space.weights(row).tolist(), strict=True))
+        for row in (0, 1)
+    )
+
+    def interest(column: int) -> tuple[float, float]:
+        own = abs(a.get(column, 0)), abs(b.get(column, 0))
+        return -own[0] * own[1], -max(own)
+
+    columns = sorted(a | b, key=interest)
+    names = space.names(np.array(columns, np.int64))
+    return [
+        Component(name, round(a.get(column, 0.0), 6), round(b.get(column, 0.0), 6))
+        for name, column in zip(names, columns, strict=True)
+    ]

@@ -1,0 +1,115 @@
+"""Which documents repeat an earlier one."""
+
+from typing import Annotated, Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin import join
+from nearkin.join import Pairs
+from nearkin.join.pairs import Rows
+from nearkin.options import PATH, SCORE, Explain, FilePath, Option, Options, Source, verb
+from nearkin.results.keeping import keeper
+from nearkin.results.result import Reference, Result
+from nearkin.runtime import feedback
+from nearkin.runtime.jit import kernel
+from nearkin.sources.columns import Reading
+from nearkin.sources.documents import Documents
+from nearkin.sources.loading import load
+from nearkin.tasks.evidence import explain_pairs
+from nearkin.weights.matrices import Vectors
+from nearkin.weights.space import embed, note_blanks
+
+#: More pairs than this for each row means that large groups of copies are being paired in vain.
+PAIRS_PER_ROW = 16
+
+
+class Duplicates(Result):
+    """The duplicates. `remaining` holds the positions of all the other documents, from 0."""
+
+    def __init__(self, columns: dict[str, Any], documents: Documents, remaining: Rows) -> None:
+        super().__init__(columns, documents)
+        self.remaining = remaining
+
+
+@verb
+def dedup(
+    source: Source,
+    *,
+    threshold: Annotated[float, Option(SCORE, "T", "the least score of a duplicate")] = 0.95,
+    keep: Annotated[
+        FilePath | str | None,
+        Option(PATH, "PATH", "write what remains: its rows, or the paths of its documents"),
+    ] = None,
+    explain: Explain = False,
+    **options: Unpack[Options],
+) -> Duplicates:
+    """List the documents that repeat an earlier one.
+
+    A document is a duplicate if it reaches the threshold against an earlier one that is kept, so
+    a chain of small changes never removes an unlike text. Rows have `id`, the closest such `kept`
+    document, and their `score`.
+
+    >>> list(dedup(["Blue mug", "red jug", "blue mug!"]))
+    [Row(id=2, kept=0, score=1.0)]
+    """
+    documents = load(source, Reading.of(options, guess=False))
+    write = None if keep is None else keeper(keep, documents)
+    space = embed(documents, options, "wording", named=explain)
+    note_blanks(space.source, documents)
+    found = duplicates(space.source, np.arange(len(documents)), threshold)
+
+    remains = np.ones(len(documents), np.bool_)
+    remains[found.left] = False
+    if write:
+        write(remains)
+    repeats = feedback.counted(found.size, "duplicate")
+    feedback.remark(f"{repeats} in {feedback.counted(len(documents), 'document')}.")
+    columns: dict[str, Any] = {
+        "id": Reference(documents, found.left),
+        "kept": Reference(documents, found.right),
+        "score": found.scores,
+    }
+    if explain:
+        columns["terms"] = explain_pairs(space, space.source, found)
+    return Duplicates(columns, documents, np.flatnonzero(remains))
+
+
+def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:
+    """Each duplicate among the ascending `rows`, with its closest earlier kept row.
+
+    Where there are too many pairs to list, the first half is settled first. Its few kept rows
+    then remove their copies from the second half, before those can meet one another.
+    """
+    try:
+        limit = PAIRS_PER_ROW * len(rows)
+        links = join.above(vectors.take(rows), None, threshold, limit)
+    except join.TooManyPairs:
+        pass
+    else:
+        kept = np.ones(len(rows), np.bool_)
+        _keep_in_order(links, kept)
+        return links.take(kept[links.left]).flipped().renumbered(rows, rows).best(1)
+
+    def settle(own: Rows) -> tuple[Pairs, Rows]:
+        found = duplicates(vectors, own, threshold)
+        return found, np.setdiff1d(own, found.left, assume_unique=True)
+
+    def between(later: Rows, kept: Rows) -> Pairs:
+        found = join.above(vectors.take(later), vectors.take(kept), threshold).renumbered(later, kept)
+        return found.take(found.right < found.left)
+
+    first, second = np.array_split(rows, 2)
+    in_first, kept_first = settle(first)
+    across = between(second, kept_first).best(1)
+    in_second, kept_second = settle(np.setdiff1d(second, across.left, assume_unique=True))
+    closer = between(across.left, kept_second)
+    return Pairs.concatenate([in_first, across, in_second, closer]).best(1)
+
+
+@kernel
+def _keep_in_order(links: Pairs, kept: NDArray[np.bool_]) -> None:
+    """Links come by their earlier row, whose own fate is settled by then."""
+    for i in range(len(links.left)):
+        if kept[links.left[i]]:
+            kept[links.right[i]] = False

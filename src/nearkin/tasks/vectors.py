@@ -1,0 +1,74 @@
+"""What each document's vector holds."""
+
+import os
+from typing import Annotated, Any, Unpack
+
+import numpy as np
+
+from nearkin.options import COUNT, Option, Options, Source, verb
+from nearkin.results import saving
+from nearkin.results.matrices import MATRIX_ENDINGS, save_matrix
+from nearkin.results.result import Reference, Result, Weight
+from nearkin.sources.columns import Reading
+from nearkin.sources.documents import Documents
+from nearkin.sources.files import endings
+from nearkin.sources.loading import load
+from nearkin.tasks.evidence import heaviest
+from nearkin.weights.matrices import DenseVectors
+from nearkin.weights.space import Space, embed, note_blanks
+
+
+class DocumentVectors(Result):
+    """Each document's heaviest terms, and the whole matrix."""
+
+    def __init__(self, documents: Documents, space: Space, k: int) -> None:
+        rows = map(space.source.row, range(len(documents)))
+        terms = heaviest(space, rows, k, lambda term, weight: Weight(term, round(weight, 6)))
+        ids = Reference(documents, np.arange(len(documents)))
+        super().__init__({"id": ids, "terms": terms}, documents)
+        self._ids, self._space = documents.ids, space
+
+    def to_matrix(self) -> tuple[Any, list[str]]:
+        """The unit vectors, and each column's term.
+
+        Texts give a SciPy CSR matrix whose terms are in sorted order. Ready vectors keep their form.
+        """
+        source, names = self._space.source, self._space.names
+        assert names
+        matrix = source.values if isinstance(source, DenseVectors) else source.to_scipy()
+        if not self._references["id"].documents.fields:
+            return matrix, names(np.arange(source.width))
+        used = np.flatnonzero(matrix.getnnz(axis=0))
+        terms = np.array(names(used), object)
+        order = np.argsort(terms)
+        return matrix[:, used[order]], terms[order].tolist()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As for any result; `.npz` saves the matrix, with the arrays `ids` and `terms`."""
+        saving.check_target(path, self._inputs, [*saving.WRITERS, *MATRIX_ENDINGS])
+        ending = endings(os.fspath(path))[0]
+        if ending in MATRIX_ENDINGS:
+            matrix, terms = self.to_matrix()
+            save_matrix(path, ending, matrix, ids=self._ids, terms=terms)
+        else:
+            super().save(path)
+
+
+@verb
+def vectors(
+    source: Source,
+    *,
+    k: Annotated[int, Option(COUNT, "K", "terms to show for each document")] = 10,
+    **options: Unpack[Options],
+) -> DocumentVectors:
+    """Show each document's heaviest terms.
+
+    Rows have `id` and `terms`, a list of `term` and its `weight` in the unit vector.
+
+    >>> vectors(["red fox, red hen", "red ant"], by="counts")[0].terms[0]
+    Weight(term='red', weight=0.816497)
+    """
+    documents = load(source, Reading.of(options))
+    space = embed(documents, options, "topic", named=True)
+    note_blanks(space.source, documents)
+    return DocumentVectors(documents, space, k)

@@ -1,0 +1,1 @@
+"""Text to term counts: words, stop words, stems and n-grams."""

@@ -1,0 +1,1 @@
+"""Counts to weights, and the unit vectors that the joins take."""

@@ -1,0 +1,185 @@
+"""Rows of unit length, sparse or dense, in float64. A blank row is all zeros."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.runtime import jit, threads
+from nearkin.runtime.jit import kernel, subroutine
+
+Floats = NDArray[np.float64]
+Offsets = NDArray[np.int64]
+
+
+class SparseVectors(NamedTuple):
+    """Row i has `values[starts[i]:stops[i]]` in the same stretch of `columns`.
+
+    A row's columns are distinct and in any order. Rows need not adjoin, so a selection of rows
+    shares the arrays of the whole.
+    """
+
+    starts: Offsets
+    stops: Offsets
+    columns: NDArray[np.uint32]
+    values: Floats
+    width: int
+    signed: bool  #: whether a value may be negative
+
+    @property
+    def height(self) -> int:
+        return len(self.starts)
+
+    @property
+    def sizes(self) -> Offsets:
+        return self.stops - self.starts
+
+    @property
+    def blank(self) -> NDArray[np.bool_]:
+        return self.sizes == 0
+
+    def take(self, rows: Any) -> SparseVectors:
+        return self._replace(starts=self.starts[rows], stops=self.stops[rows])
+
+    def row(self, row: int) -> tuple[NDArray[Any], Floats]:
+        """The columns and values of a row's entries that are not 0."""
+        entries = slice(self.starts[row], self.stops[row])
+        return self.columns[entries], self.values[entries]
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_matrix
+
+        offsets = np.concatenate([[0], np.cumsum(self.sizes)])
+        entries: Any = slice(offsets[-1])
+        if not np.array_equal(offsets[:-1], self.starts):
+            entries = np.repeat(self.starts - offsets[:-1], self.sizes) + np.arange(offsets[-1])
+        columns = self.columns[entries].view(np.int32)
+        return csr_matrix((self.values[entries], columns, offsets), (self.height, self.width))
+
+
+class DenseVectors(NamedTuple):
+    values: Floats
+
+    @property
+    def height(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    @property
+    def blank(self) -> NDArray[np.bool_]:
+        return np.asarray(~self.values.any(axis=1))
+
+    def take(self, rows: Any) -> DenseVectors:
+        return DenseVectors(self.values[rows])
+
+    def row(self, row: int) -> tuple[NDArray[Any], Floats]:
+        """The columns and values of a row's entries that are not 0."""
+        columns = np.flatnonzero(self.values[row])
+        return columns, self.values[row, columns]
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_matrix
+
+        return csr_matrix(self.values)
+
+
+Vectors = SparseVectors | DenseVectors
+
+
+def unit_vectors(matrix: Any) -> Vectors:
+    """Copy the rows of a NumPy array or SciPy CSR matrix of finite numbers, at unit length."""
+    if isinstance(matrix, np.ndarray):
+        values = np.array(matrix, np.float64, order="C")
+        # Divided by the largest first, so that no square overflows or vanishes.
+        largest = np.maximum(values.max(axis=1, initial=0), -values.min(axis=1, initial=0))
+        values /= np.where(largest > 0, largest, 1)[:, None]
+        values /= np.maximum(np.sqrt(np.einsum("ij,ij->i", values, values)), 1)[:, None]
+        return DenseVectors(values)
+
+    jit.expect(4 * matrix.nnz)
+    offsets = matrix.indptr.astype(np.int64)
+    vectors = SparseVectors(
+        offsets[:-1],
+        offsets[1:].copy(),
+        np.empty(offsets[-1], np.uint32),
+        np.empty(offsets[-1], np.float64),
+        int(matrix.shape[1]),
+        bool(matrix.data.min(initial=0) < 0),
+    )
+
+    def convert(rows: slice) -> None:
+        entries = slice(offsets[rows.start], offsets[rows.stop])
+        vectors.columns[entries] = matrix.indices[entries]
+        vectors.values[entries] = matrix.data[entries]
+        _tidy_rows(vectors.take(rows), np.zeros(vectors.width, np.int64))
+
+    threads.run(convert, threads.shares(np.diff(offsets) + 1))
+    return vectors
+
+
+def blend(vectors: Vectors, towards: Sequence[int], away: Sequence[int]) -> Vectors:
+    """One row: the mean of the rows `towards`, less the mean of the rows `away`, at unit length."""
+    total = np.zeros(vectors.width)
+    order = []
+    for rows, sign in ((towards, 1), (away, -1)):
+        for row in rows:
+            columns, values = vectors.row(row)
+            total[columns] += sign * values / len(rows)
+            order += columns.tolist()
+    if isinstance(vectors, DenseVectors):
+        return unit_vectors(total[None])
+    columns = np.array([column for column in dict.fromkeys(order) if total[column]], np.uint32)
+    values = total[columns] / np.linalg.norm(total)
+    starts, stops = np.array([0], np.int64), np.array([len(columns)], np.int64)
+    return SparseVectors(starts, stops, columns, values, vectors.width, bool((values < 0).any()))
+
+
+def side_by_side(parts: Sequence[Vectors], scales: Sequence[float]) -> Vectors:
+    """Each row's parts, scaled and joined into one unit vector."""
+    from scipy.sparse import hstack
+
+    scaled = [part.to_scipy() * scale for part, scale in zip(parts, scales, strict=True)]
+    return unit_vectors(hstack(scaled, format="csr"))
+
+
+@kernel
+def _tidy_rows(vectors: SparseVectors, places: Offsets) -> None:
+    """Add up a row's repeated columns, as SciPy defines them, drop its zeros, and scale it."""
+    columns, values = vectors.columns, vectors.values
+    for row in range(len(vectors.starts)):
+        start, stop = np.uint64(vectors.starts[row]), np.uint64(vectors.stops[row])
+        for at in range(start, stop):
+            if places[columns[at]] > vectors.starts[row]:
+                values[places[columns[at]] - 1] += values[at]
+                values[at] = 0
+            else:
+                places[columns[at]] = np.int64(at) + 1
+        largest = 0.0
+        size = vectors.starts[row]
+        for at in range(start, stop):
+            value = values[at]
+            largest = max(largest, abs(value))
+            columns[np.uint64(size)], values[np.uint64(size)] = columns[at], value
+            size += 1 if value != 0 else 0
+        vectors.stops[row] = size
+        kept = values[vectors.starts[row] : size]
+        squares = 0.0
+        for i in range(len(kept)):
+            kept[i] /= largest
+        for value in kept:
+            squares += value * value
+        scale_to_unit(kept, squares)
+
+
+@subroutine
+def scale_to_unit(values: Floats, squares: float) -> None:
+    if squares > 0:
+        scale = 1 / np.sqrt(squares)
+        for i in range(len(values)):
+            values[i] *= scale

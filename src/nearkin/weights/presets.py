@@ -1,0 +1,70 @@
+"""From `--by` and its overrides to the rules for terms and weights."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from typing import NamedTuple
+
+from nearkin.errors import OptionError
+from nearkin.options import By, TermOptions
+from nearkin.runtime import feedback
+from nearkin.sources.files import File
+from nearkin.sources.texts import Texts
+from nearkin.text import languages
+from nearkin.text.terms import TermRules
+from nearkin.weights.weighting import Weighting
+
+
+class Preset(NamedTuple):
+    terms: TermRules
+    weighting: Weighting
+    linguistic: bool = False  #: whether it drops stop words and stems the rest
+
+
+PRESETS: dict[By, Preset] = {
+    "topic": Preset(TermRules(), Weighting("log", idf=True), linguistic=True),
+    "wording": Preset(TermRules(signs=True, pairs=True), Weighting("log")),
+    "spelling": Preset(TermRules(signs=True, grams=3), Weighting("log", idf=True)),
+    "counts": Preset(TermRules(), Weighting("raw")),
+}
+
+
+class Recipe(NamedTuple):
+    """All that it takes to turn texts into vectors."""
+
+    terms: TermRules
+    weighting: Weighting
+    language: str | None  #: its code, where the terms depend on one
+
+
+def recipe(options: TermOptions, default: By, texts: Texts) -> Recipe:
+    """Apply the options. `texts` are looked at only if their language is needed and not given."""
+    preset = PRESETS[options.get("by") or default]
+    given = {name: value for name, value in options.items() if value is not None}
+    weights = {name: given[name] for name in ("tf", "idf", "min_df", "max_df") if name in given}
+    weighting = dataclasses.replace(preset.weighting, **weights)  # type: ignore[arg-type]
+    if type(weighting.min_df) is type(weighting.max_df) and weighting.min_df > weighting.max_df:
+        raise OptionError(
+            f"--min-df {weighting.min_df} is above --max-df {weighting.max_df}, so no term is left."
+        )
+
+    stem = given.get("stem", preset.linguistic)
+    own_stop_words = preset.linguistic and "stop_words" not in given
+    named = options.get("language") or "auto"
+    language = None if named == "auto" else languages.language_code(named)
+    if language is None and (stem or own_stop_words):
+        language = languages.detect(texts)
+        name = languages.NAMES[language].title()
+        feedback.remark(f"Taking the text as {name}; --language names another.")
+    stop_words = languages.stop_words(language) if language and own_stop_words else _listed(options)
+    stemmer = languages.stemmer(language) if language and stem else None
+    terms = dataclasses.replace(preset.terms, stop_words=stop_words, stemmer=stemmer)
+    return Recipe(terms, weighting, language)
+
+
+def _listed(options: TermOptions) -> frozenset[str]:
+    words = options.get("stop_words")
+    if isinstance(words, os.PathLike):
+        return frozenset(File.at(words).text().split())
+    return frozenset(() if words is None or isinstance(words, str) else words)

@@ -1,0 +1,131 @@
+"""Documents as unit vectors, with any queries in the same space."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.errors import InputError, OptionError
+from nearkin.options import By, Options, TermOptions, flag
+from nearkin.runtime import feedback
+from nearkin.sources.documents import Documents, Field
+from nearkin.text.counting import count_terms
+from nearkin.weights.matrices import Floats, Vectors, side_by_side, unit_vectors
+from nearkin.weights.presets import recipe
+from nearkin.weights.weighting import Vocabulary, column_names, row_weights, weigh
+
+Namer = Callable[[NDArray[Any]], list[str]]
+
+
+class Space(NamedTuple):
+    """`names` and `weights` hold on to the raw counts, so they exist only where asked for."""
+
+    source: Vectors
+    queries: Vectors
+    #: Spells out columns.
+    names: Namer | None = None
+    #: A query's weights before scaling to unit length, in the order of `queries.row`.
+    weights: Callable[[int], Floats] | None = None
+
+
+def embed(
+    documents: Documents,
+    options: Options,
+    default: By,
+    queries: Documents | None = None,
+    *,
+    named: bool = False,
+) -> Space:
+    """Weights come from `documents` alone. Without `queries`, the documents are their own."""
+    if queries is not None and (documents.matrix is None) != (queries.matrix is None):
+        raise InputError("Texts cannot be compared with ready vectors. Give both sides one form.")
+    if documents.matrix is not None:
+        return _ready(documents, queries or documents, options)
+    asked = [None] * len(documents.fields) if queries is None else _matching(queries, documents)
+    spaces = [
+        _embed_field(field, other, options, default, named)
+        for field, other in zip(documents.fields, asked, strict=True)
+    ]
+    return spaces[0] if len(spaces) == 1 else _combined(spaces, documents.fields)
+
+
+def note_blanks(vectors: Vectors, documents: Documents, noun: str = "document") -> None:
+    """Tell of rows that can match nothing."""
+    blank = np.flatnonzero(vectors.blank)
+    if len(blank):
+        some = ", ".join(str(documents.ids[row]) for row in blank[:3]) + ", ..." * (len(blank) > 3)
+        has = "has" if len(blank) == 1 else "have"
+        lacking = "no words" if documents.matrix is None else "only zeros"
+        count = feedback.counted(len(blank), f"blank {noun}")
+        feedback.notice(f"{count} {has} {lacking} and can match nothing: {some}")
+
+
+def _embed_field(
+    field: Field, queries: Field | None, options: Options, default: By, named: bool
+) -> Space:
+    rules, weighting, _ = recipe(options, default, field.texts)
+    vocabulary = Vocabulary()
+    own = asked = vocabulary.add(count_terms(field.texts, rules))
+    if queries is not None:
+        asked = vocabulary.add(count_terms(queries.texts, rules), counted=False)
+    factors = vocabulary.factors(weighting)
+    del vocabulary
+    source = weigh(own, factors, weighting)
+    space = Space(source, source if queries is None else weigh(asked, factors, weighting))
+    if not named:
+        return space
+    return space._replace(
+        names=lambda columns: column_names([*own, *asked], columns),
+        weights=lambda row: row_weights(asked, row, factors, weighting),
+    )
+
+
+def _matching(queries: Documents, documents: Documents) -> Sequence[Field]:
+    """A plain query is looked for in every column."""
+    return queries.fields * (len(documents.fields) // len(queries.fields))
+
+
+def _combined(spaces: list[Space], fields: Sequence[Field]) -> Space:
+    """A pair's score is then the weighted mean of its columns' scores, if none is blank."""
+    scales = [field.weight**0.5 for field in fields]
+    source = queries = side_by_side([space.source for space in spaces], scales)
+    if spaces[0].queries is not spaces[0].source:
+        queries = side_by_side([space.queries for space in spaces], scales)
+    edges = np.cumsum([0, *(space.source.width for space in spaces)])
+
+    def names(columns: NDArray[Any]) -> list[str]:
+        spelled = np.empty(len(columns), object)
+        for space, field, start, stop in zip(spaces, fields, edges, edges[1:], strict=False):
+            assert space.names
+            own = (start <= columns) & (columns < stop)
+            spelled[own] = [f"{field.name}:{name}" for name in space.names(columns[own] - start)]
+        return list(spelled)
+
+    return Space(source, queries, names if spaces[0].names else None)
+
+
+def _ready(documents: Documents, queries: Documents, options: Options) -> Space:
+    for name in TermOptions.__annotations__:
+        if options.get(name) is not None:
+            raise OptionError(f"{flag(name)} applies to texts, and the source is ready vectors.")
+    widths = documents.matrix.shape[1], queries.matrix.shape[1]
+    if widths[0] != widths[1]:
+        raise InputError(f"Vectors of {widths[0]} and {widths[1]} numbers cannot be compared.")
+    source = unit_vectors(documents.matrix)
+    asked = source if queries is documents else unit_vectors(queries.matrix)
+    labels = documents.dimensions
+
+    def weights(row: int) -> Floats:
+        given = queries.matrix[row]
+        given = given if isinstance(given, np.ndarray) else given.toarray()[0]
+        return np.asarray(given[asked.row(row)[0]], np.float64)
+
+    return Space(
+        source,
+        asked,
+        lambda columns: [labels[column] if labels else str(column) for column in columns.tolist()],
+        weights,
+    )

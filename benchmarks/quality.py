@@ -50,7 +50,7 @@ def search(data):
         for ranked in (by_bm25, np.argsort(-scores)[:, :10])
     ]
     harness.header("nearkin", "bm25s with stems", "scikit-learn")
-    harness.row(*(f"{ndcg(rankings, relevant):.3f}" for rankings in (ours, *peers)))
+    harness.row(*(f"{ndcg(rankings, relevant):.4f}" for rankings in (ours, *peers)))
 
 
 def likeness(data):

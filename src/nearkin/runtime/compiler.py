@@ -13,7 +13,7 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, event, types
+from numba.core import caching, cgutils, event, types
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 from nearkin.runtime import feedback, simd
@@ -33,8 +33,22 @@ def build(function: Any, subroutines: Sequence[Callable[..., Any]]) -> Any:
     named.__qualname__ = f"{function.__qualname__}_{_fingerprint():08x}"
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(named)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(named)
     return dispatcher
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's own cache, which is only ever a short cut and loads no more than it must."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # The base class first imports Numba's whole library and SciPy's BLAS, at twice the time
+        # and memory of all the rest. Machine code that does not allocate needs none of it.
+        with contextlib.suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError):  # such as a full disk
+            super().save_overload(signature, result)
 
 
 @functools.cache

@@ -26,7 +26,7 @@ Offsets = NDArray[np.int64]
 #: Text in a round. It bounds the memory for words that wait to be counted.
 ROUND_SIZE = 1 << 26
 #: Text that a kernel takes at a time, so that its buffers stay in the processor's cache.
-BATCH_SIZE = 1 << 19
+BATCH_SIZE = 1 << 18
 
 
 @dataclass(frozen=True)

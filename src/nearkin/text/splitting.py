@@ -51,7 +51,7 @@ class Splitter:
     """Splits one batch of texts after another, in buffers that it reuses. One for each thread.
 
     With `signs`, each symbol or emoji is a word. With `glue`, apostrophes, dashes, slashes and
-    full stops inside a word are dropped, so that `KX-TG6700` is `kxtg6700`.
+    full stops inside a word are dropped, so that `KX-TG6700` is `kxtg6700`, and a dash is no sign.
     """
 
     def __init__(self, *, signs: bool = False, glue: bool = False) -> None:
@@ -127,7 +127,7 @@ def _split(data: Bytes, offsets: Offsets, rules: _Rules, words: Words, firsts: O
                 if inside:
                     words.stops[started - 1] = size
                     inside = 0
-                if kind >= SYLLABLE or (kind >= DASH and rules.signs):
+                if kind >= SYLLABLE or (rules.signs and kind >= (SIGN if rules.glue else DASH)):
                     words.starts[started] = size
                     if kind == DASH:
                         out[size] = ord("-")

@@ -25,14 +25,18 @@ def ndcg(rankings, relevant):
 
 def search(data):
     """Search on Cranfield: nDCG@10"""
-    documents, queries = (harness.records(data, name) for name in ("cranfield", "cranfield.queries"))
+    documents, queries = (
+        harness.records(data, name) for name in ("cranfield", "cranfield.queries")
+    )
     relevant = collections.defaultdict(set)
     for row in harness.judgements(data, "cranfield.qrels"):
         if int(row["relevance"]) > 0:
             relevant[row["query_id"]].add(row["doc_id"])
 
     ours = collections.defaultdict(list)
-    for hit in nearkin.search(data / "cranfield.jsonl.gz", queries=data / "cranfield.queries.jsonl.gz"):
+    for hit in nearkin.search(
+        data / "cranfield.jsonl.gz", queries=data / "cranfield.queries.jsonl.gz"
+    ):
         ours[hit.query].append(hit.id)
 
     texts, asked = harness.texts(data, "cranfield"), [query["text"] for query in queries]
@@ -57,7 +61,9 @@ def likeness(data):
     """Correlation with people's scores of pairs, with each set as its own corpus"""
     harness.header("Set", "Measure", "nearkin", "scikit-learn")
     for name, measure in (("stsb", spearmanr), ("lee", pearsonr)):
-        documents = [row for row in harness.records(data, name) if row.get("split", "test") == "test"]
+        documents = [
+            row for row in harness.records(data, name) if row.get("split", "test") == "test"
+        ]
         rows = {str(document["id"]): row for row, document in enumerate(documents)}
         judged = [pair for pair in harness.judgements(data, f"{name}.pairs") if pair["id1"] in rows]
         left, right = ([rows[pair[side]] for pair in judged] for side in ("id1", "id2"))

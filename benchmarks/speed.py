@@ -1,5 +1,6 @@
 """nearkin beside its peers, on two threads each, with the answers checked."""
 
+import itertools
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -66,7 +67,9 @@ def above(data):
         join = partial(nearkin.pairs, threshold=0.8, threads=THREADS)
         ours, theirs, found, expected = race_joins(data, name, join, 1000, threshold=0.8)
         rows, columns = expected.nonzero()
-        wanted = set(zip(rows[rows < columns].tolist(), columns[rows < columns].tolist(), strict=True))
+        wanted = set(
+            zip(rows[rows < columns].tolist(), columns[rows < columns].tolist(), strict=True)
+        )
         scores = {(row["left"], row["right"]): row["score"] for row in found.to_pylist()}
         assert wanted <= scores.keys()
         assert all(scores[pair] < 0.80001 for pair in scores.keys() - wanted)
@@ -77,7 +80,10 @@ def above(data):
 
 def minhash_duplicates(texts):
     """rensa's batch interface on word pairs. A cosine of 0.95 is a Jaccard index of about 0.9."""
-    shingles = [list(map(" ".join, zip(words, words[1:], strict=False))) or words for words in (text.lower().split() for text in texts)]
+    shingles = [
+        list(map(" ".join, itertools.pairwise(words))) or words
+        for words in (text.lower().split() for text in texts)
+    ]
     sketches = rensa.RMinHash.digest_matrix_from_token_sets(shingles, 128, 42)
     return rensa.RMinHashLSH(0.9, 128, 8).insert_matrix_and_query_duplicate_flags(sketches)
 

@@ -46,7 +46,14 @@ def test_compare(command, write):
     assert rows(command("compare", a, b)[1])[0]["angle"] == 60
     assert rows(command("compare", "--numbers", "-1,0", "1,0")[1])[0]["score"] == -1
     table = command("compare", "--text", "red fox", "red hen", "--format", "table")[1]
-    assert table.split() == "score 0.500 angle 60.0° term A B share red 1 1 0.500 fox 1 0 hen 0 1".split()
+    assert table.splitlines() == [
+        "score 0.500   angle 60.0°",
+        "",
+        "term  A  B  share",
+        "red   1  1  0.500",
+        "fox   1  0",
+        "hen   0  1",
+    ]
 
 
 def test_a_table_fits_the_terminal(command, monkeypatch):

@@ -74,7 +74,7 @@ def test_any_strategy_is_exact(seed, monkeypatch):
     random = np.random.default_rng(seed)
 
     def any_strategy(sides, order, least, signed):
-        head = np.flatnonzero(random.random(order.count) < random.choice([0, 0.05, 1]))
+        head = np.flatnonzero(random.random(order.size) < random.choice([0, 0.05, 1]))
         tail = random.choice([0, 0.5, 0.96]) * least / 1e6 * (least > 10_000)
         return sparse_plan._Strategy(tail, head, random.choice([64, 128, 999]), 1, 1)
 

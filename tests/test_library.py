@@ -63,7 +63,10 @@ def test_a_string_is_never_opened(write):
     write("b.txt", "oak desk")
     with pytest.raises(InputError, match=r"pathlib\.Path"):
         pairs("a.txt")
-    for call in (lambda **o: pairs(["a.txt", "b.txt"], **o), lambda **o: compare("a.txt", "b.txt", **o)):
+    for call in (
+        lambda **o: pairs(["a.txt", "b.txt"], **o),
+        lambda **o: compare("a.txt", "b.txt", **o),
+    ):
         with pytest.raises(InputError, match="text=True"):
             call()
         call(text=True)
@@ -165,7 +168,9 @@ def test_a_result_converts():
     assert result.to_arrow().to_pylist() == result.to_polars().to_dicts() == rows
     assert result.to_pandas().to_dict("records") == rows
     assert pickle.loads(pickle.dumps(result[-1])).terms[0].term == "oak"
-    assert list(pairs([]).to_pandas()) == pairs([]).to_polars().columns == ["left", "right", "score"]
+    assert (
+        list(pairs([]).to_pandas()) == pairs([]).to_polars().columns == ["left", "right", "score"]
+    )
 
 
 def test_a_result_shows_text_as_text():

@@ -109,7 +109,9 @@ def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
     """A command's positional arguments, and the options that were given."""
     command = COMMANDS[name]
     examples = "\n".join(f"  nearkin {name} {example}" for example in command.examples)
-    sources = "\nA SOURCE is a file, a folder, or - for standard input." * ("SOURCE" in command.operands)
+    sources = "\nA SOURCE is a file, a folder, or - for standard input." * (
+        "SOURCE" in command.operands
+    )
     parser = _Parser(
         prog=f"nearkin {name}",
         usage=f"%(prog)s {command.operands} [options]",
@@ -126,7 +128,10 @@ def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
         help="for standard output (default: a table on a terminal, else jsonl)",
     )
     groups["Output"].add_argument(
-        "-o", "--output", metavar="FILE", help="write to a .jsonl, .json, .csv, .tsv, .parquet or .xlsx"
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write to a .jsonl, .json, .csv, .tsv, .parquet or .xlsx",
     )
     for option, declared in declared_options(command.verb).items():
         if declared.group not in groups:

@@ -47,7 +47,9 @@ def _comparison_table(result: Comparison, most: int | None, width: int) -> str:
         display.Column("A", [f"{own.a:.4g}" for own in shown], numeric=True),
         display.Column("B", [f"{own.b:.4g}" for own in shown], numeric=True),
         display.Column(
-            "share", [f"{shares[own.term]:.3f}" if own.term in shares else "" for own in shown], True
+            "share",
+            [f"{shares[own.term]:.3f}" if own.term in shares else "" for own in shown],
+            True,
         ),
     ]
     headline = f"score {display.score_text(result.score)}   angle {result.angle:.1f}°"

@@ -25,11 +25,15 @@ def empty_rankings(rows: int, k: int) -> Rankings:
 
 
 @kernel
-def offer_pairs(rankings: Rankings, pairs: Pairs, least: int, floors: Floats32, margins: Floats32) -> None:
+def offer_pairs(
+    rankings: Rankings, pairs: Pairs, least: int, floors: Floats32, margins: Floats32
+) -> None:
     """Offer each pair to its left row, and raise that row's floor to what it must now beat."""
     for i in range(len(pairs.left)):
         row = pairs.left[i]
-        if pairs.millionths[i] >= least and _offer(rankings[row], pairs.millionths[i], pairs.right[i]):
+        if pairs.millionths[i] >= least and _offer(
+            rankings[row], pairs.millionths[i], pairs.right[i]
+        ):
             worst = (rankings[row, 0] >> 32) / MILLION
             floors[row] = max(floors[row], worst - HALF_STEP - margins[row])
 

@@ -69,7 +69,9 @@ class DensePlan(Plan):
 
 
 @kernel
-def _select(scores: Floats32, first: int, width: int, bar: Bar, found: Candidates) -> tuple[int, int]:
+def _select(
+    scores: Floats32, first: int, width: int, bar: Bar, found: Candidates
+) -> tuple[int, int]:
     """Find candidates in rows of scores. Returns how many rows are done, and the candidates."""
     done = size = 0
     while done < len(scores) and size < PAUSE_AT:

@@ -35,7 +35,9 @@ def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) 
     rankings = best.empty_rankings(len(plan.left.twins.sizes), k)
     floors = plan.floors(least)
     # A pruned plan's floors stay where they are. In any other, row i is group i.
-    rising = np.zeros((2, len(rankings)), np.float32) if plan.pruned else (floors[0], plan.left.margins)
+    rising = (
+        np.zeros((2, len(rankings)), np.float32) if plan.pruned else (floors[0], plan.left.margins)
+    )
     lock = threading.Lock()
 
     def merge(pairs: Pairs) -> None:

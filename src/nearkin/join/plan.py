@@ -95,7 +95,9 @@ class Plan(abc.ABC):
 
             def work(job: Job) -> None:
                 margins = self.left.margins[job.left]
-                bar = Bar(floors[0][job.left], floors[1][job.right.start :], margins, k, job.diagonal)
+                bar = Bar(
+                    floors[0][job.left], floors[1][job.right.start :], margins, k, job.diagonal
+                )
                 for rows, others in self.candidates(job, bar):
                     left = self.left.groups[job.left][rows]
                     right = self.right.groups[job.right][others]

@@ -32,7 +32,7 @@ class TermOrder(NamedTuple):
 
     levels: NDArray[np.uint8]  #: from 0, the rarest
     terms: Numbers  #: shared columns, renumbered without gaps
-    count: int  #: how many there are
+    size: int  #: how many there are
     head: int  #: terms below this are common enough to be scored as dense columns
 
 
@@ -64,11 +64,11 @@ def order_terms(products: NDArray[np.int64]) -> TermOrder:
 
 def with_head(order: TermOrder, head: NDArray[np.int64]) -> TermOrder:
     """Renumber the terms so that those of `head` come first."""
-    renumbered = np.arange(max(order.count, 1), dtype=np.uint32)
+    renumbered = np.arange(max(order.size, 1), dtype=np.uint32)
     displaced = np.setdiff1d(np.arange(len(head)), head)
     arriving = head[head >= len(head)]
     renumbered[displaced], renumbered[arriving] = arriving, displaced
-    return TermOrder(order.levels, renumbered[order.terms], order.count, len(head))
+    return TermOrder(order.levels, renumbered[order.terms], order.size, len(head))
 
 
 def cut_prefixes(vectors: SparseVectors, order: TermOrder, longest_tail: float) -> Prefixes:
@@ -77,11 +77,13 @@ def cut_prefixes(vectors: SparseVectors, order: TermOrder, longest_tail: float) 
     # Each thread fills its own stretch from the front. Pages that it leaves cost no memory.
     places = np.concatenate([[0], np.cumsum(sizes + 1)])
     prefixes = Prefixes(
-        *(np.empty(vectors.height, np.int64) for _ in range(3)),
+        np.empty(vectors.height, np.int64),
+        np.empty(vectors.height, np.int64),
+        np.empty(vectors.height, np.int64),
         np.empty(places[-1], np.uint32),
         np.empty(places[-1], np.float32),
         np.empty(vectors.height, np.float32),
-    )  # type: ignore[call-arg]
+    )
 
     def cut(rows: slice) -> None:
         squares, start = np.zeros(LEVELS + 1), int(places[rows.start])

@@ -1,4 +1,4 @@
-"""Scores are decided as whole millionths, so that thresholds and ties do not hang on float noise."""
+"""Scores are whole millionths, so that thresholds and ties do not hang on float noise."""
 
 from __future__ import annotations
 

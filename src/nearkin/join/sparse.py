@@ -100,9 +100,7 @@ def _margins(prefixes: Prefixes) -> NDArray[np.float32]:
     return np.asarray(prefixes.tails + rounding + steps, np.float32)
 
 
-def _choose(
-    sides: list[SparseVectors], order: TermOrder, least: int, signed: bool
-) -> _Strategy:
+def _choose(sides: list[SparseVectors], order: TermOrder, least: int, signed: bool) -> _Strategy:
     """Shorten the tail for as long as that pays, and weigh the best against no cut at all."""
     samples = [side.take(_sample(side.height)) for side in sides]
     heights = sides[0].height, sides[-1].height
@@ -140,7 +138,7 @@ def _estimate(
 ) -> _Strategy:
     """The best head and tile width for prefixes like these, and what their rough scores cost."""
     symmetric = len(samples) == 1
-    counts = [_frequencies(sample, order.count) for sample in samples]
+    counts = [_frequencies(sample, order.size) for sample in samples]
     terms = np.flatnonzero(counts[0] != 0)
     # The chance that a left row holds each term, and that another, on the right, does.
     left = counts[0][terms] / max(len(samples[0].starts), 1)
@@ -183,7 +181,7 @@ def _frequencies(rows: SparseVectors | Prefixes, width: int) -> NDArray[np.int64
     sizes = rows.stops - rows.starts + 1
     shares = threads.shares(sizes) if sizes.sum() > 4 * width * threads.count() else [slice(None)]
     total: Any = sum(threads.run(count, shares), np.zeros(width, np.int64))
-    return total  # type: ignore[no-any-return]
+    return total
 
 
 @kernel

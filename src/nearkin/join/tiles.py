@@ -57,11 +57,11 @@ def rough_candidates(
     """Batches of candidates, in the order of their left rows. Each is valid until the next."""
     width = len(right.starts)
     postings = int((right.stops - right.middles).sum())
-    room = simd.aligned_zeros(2 * (postings + (_GROUP - 1) * min(postings, order.count)) + 1)
+    room = simd.aligned_zeros(2 * (postings + (_GROUP - 1) * min(postings, order.size)) + 1)
     tile = Tile(
         width,
         simd.aligned_zeros(simd.padded(width) // LANES, order.head * LANES // 2).view(np.int16),
-        np.zeros((order.count, 2), np.uint32),
+        np.zeros((order.size, 2), np.uint32),
         room.view(np.uint32),
         room[1:],
     )
@@ -199,7 +199,11 @@ def _postings_at_most(terms: Numbers, tile: Tile, most: int) -> bool:
 
 @kernel
 def score_exactly(
-    left: SparseVectors, right: SparseVectors, shared: NDArray[np.bool_], dense: Floats, pairs: Pairs
+    left: SparseVectors,
+    right: SparseVectors,
+    shared: NDArray[np.bool_],
+    dense: Floats,
+    pairs: Pairs,
 ) -> None:
     """Fill in the pairs' scores. `dense`, all zeros before and after, holds a left row."""
     i = 0

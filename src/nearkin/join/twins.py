@@ -39,7 +39,9 @@ def sparse_twins(vectors: SparseVectors, shared: Flags) -> Twins:
     """Group rows that are equal in the `shared` columns."""
     digests = np.empty(vectors.height, np.uint64)
     threads.run(
-        lambda rows: _digest(vectors.take(rows), vectors.values.view(np.uint64), shared, digests[rows]),
+        lambda rows: _digest(
+            vectors.take(rows), vectors.values.view(np.uint64), shared, digests[rows]
+        ),
         threads.shares(vectors.sizes + 1),
     )
     rows, suspects = _suspects(digests)
@@ -51,7 +53,9 @@ def sparse_twins(vectors: SparseVectors, shared: Flags) -> Twins:
 def dense_twins(vectors: DenseVectors) -> Twins:
     """Group equal rows."""
     values = vectors.values
-    digests = values.view(np.uint64) @ (mix(np.arange(vectors.width, dtype=np.uint64)) | np.uint64(1))
+    digests = values.view(np.uint64) @ (
+        mix(np.arange(vectors.width, dtype=np.uint64)) | np.uint64(1)
+    )
     # Signs reach only a digest's top bit that way, and vectors of 1 and -1 are common.
     digests += (np.einsum("ij,j->i", values, np.cos(np.arange(vectors.width))) + 0).view(np.uint64)
     rows, suspects = _suspects(np.where(vectors.blank, np.uint64(0), digests | np.uint64(1)))

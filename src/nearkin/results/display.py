@@ -70,7 +70,10 @@ def text_table(columns: Sequence[Column], total: int, width: int) -> str:
 def html_table(columns: Sequence[Column], total: int) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
         styles = (f'style="text-align:{"right" if own.numeric else "left"}"' for own in columns)
-        parts = (f"<{tag} {own}>{html.escape(cell)}</{tag}>" for cell, own in zip(cells, styles, strict=True))
+        parts = (
+            f"<{tag} {own}>{html.escape(cell)}</{tag}>"
+            for cell, own in zip(cells, styles, strict=True)
+        )
         return f"<tr>{''.join(parts)}</tr>"
 
     body = "".join(row("td", cells) for cells in zip(*(own.cells for own in columns), strict=True))

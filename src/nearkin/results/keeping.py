@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from nearkin.results.matrices import MATRIX_ENDINGS, save_matrix
 from nearkin.sources import numbers
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import endings
-from nearkin.sources.tables import DocumentTable, MatrixTable, Rows, Table
+from nearkin.sources.tables import ArrowTable, DocumentTable, MatrixTable, Rows, Table
 
 Part = tuple[Table, Rows]
 
@@ -80,7 +81,9 @@ def _write_paths(name: str, parts: list[Part], unread: list[str]) -> None:
         saving.save(name, saving.Sheet(["path"], ({"path": path} for path in paths), report=True))
         return
     if broken := next((path for path in paths if "\n" in path or "\r" in path), None):
-        raise OutputError(f"The name {broken!r} holds a line break. End {name} with .jsonl instead.")
+        raise OutputError(
+            f"The name {broken!r} holds a line break. End {name} with .jsonl instead."
+        )
     with saving.writing(name) as stream:
         stream.write(b"".join(os.fsencode(path) + b"\n" for path in paths))
 
@@ -93,6 +96,12 @@ def _write_file(name: str, parts: list[Part], ending: str) -> None:
         save_matrix(name, ending, matrix, **({"ids": ids} if ids else {}))
         return
     with saving.writing(name) as stream:
+        if (
+            saving.WRITERS.get(ending) is saving.write_parquet
+            and (typed := _as_arrow(parts)) is not None
+        ):
+            saving.write_arrow(stream, typed)
+            return
         # Files of these formats are still one when put end to end.
         joinable = len(parts) == 1 or ending in (".jsonl", ".ndjson")
         if joinable and all(table.rewrite and table.ending == ending for table, _ in parts):
@@ -101,6 +110,17 @@ def _write_file(name: str, parts: list[Part], ending: str) -> None:
             fields = list(dict.fromkeys(key for table, _ in parts for key in table.keys))
             records = (record for table, rows in parts for record in table.records(rows))
             saving.WRITERS[ending](stream, saving.Sheet(fields, records, report=False))
+
+
+def _as_arrow(parts: list[Part]) -> Any:
+    """The rows with their columns' exact types, if they all came in one Arrow schema."""
+    import pyarrow as pa
+
+    taken = [table.arrow.take(rows) for table, rows in parts if isinstance(table, ArrowTable)]
+    alike = (
+        taken and len(taken) == len(parts) and all(own.schema == taken[0].schema for own in taken)
+    )
+    return pa.concat_tables(taken) if alike else None
 
 
 def _write_shards(name: str, parts: list[Part]) -> None:

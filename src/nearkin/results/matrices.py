@@ -22,7 +22,9 @@ def save_matrix(path: saving.Target, ending: str, matrix: Any, **labels: Sequenc
     if not dense:
         arrays = {name: getattr(matrix, name) for name in ("data", "indices", "indptr", "shape")}
         arrays["format"] = b"csr"
-    strings = {name: np.array(list(map(str, own)), np.str_) for name, own in labels.items()}
+    strings: dict[str, Any] = {
+        name: np.array(list(map(str, own)), np.str_) for name, own in labels.items()
+    }
     with saving.writing(path) as stream:
         if ending == ".npy":
             np.save(stream, matrix)

@@ -48,7 +48,9 @@ class Result(Sequence[Any]):
     def __init__(
         self, columns: Mapping[str, Reference | NDArray[Any] | list[Any]], *read: Documents
     ) -> None:
-        self._references = {name: own for name, own in columns.items() if isinstance(own, Reference)}
+        self._references = {
+            name: own for name, own in columns.items() if isinstance(own, Reference)
+        }
         self._columns = {name: _array(own) for name, own in columns.items()}
         self._inputs = [path for documents in read for path in documents.paths]
         self.unread = [name for documents in read for name in documents.unread]
@@ -99,11 +101,13 @@ class Result(Sequence[Any]):
         """The rows as dictionaries of plain values."""
         for start in range(0, len(self), _BATCH):
             cells = [self._plain(name, slice(start, start + _BATCH)) for name in self.fields]
-            rows = zip(*(own if isinstance(own, list) else own.tolist() for own in cells), strict=True)
+            rows = zip(
+                *(own if isinstance(own, list) else own.tolist() for own in cells), strict=True
+            )
             yield from [dict(zip(self._columns, row, strict=True)) for row in rows]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the rows in the format that `path` ends with. The file appears whole or not at all."""
+        """Write the rows, whole or not at all, in the format that `path` ends with."""
         saving.check_target(path, self._inputs, saving.WRITERS)
         saving.save(path, saving.Sheet(self.fields, self.records(), report=True))
 
@@ -117,7 +121,7 @@ class Result(Sequence[Any]):
     def _repr_html_(self) -> str:
         return display.html_table(self._cells(_SHOWN_ROWS), len(self))
 
-    def _plain(self, name: str, rows: slice = slice(None)) -> Any:  # noqa: B008
+    def _plain(self, name: str, rows: slice = slice(None)) -> Any:
         column = self._columns[name][rows]
         if name == "terms":
             return [[term._asdict() for term in terms] for terms in column]
@@ -145,9 +149,11 @@ def _array(column: Reference | NDArray[Any] | list[Any]) -> NDArray[Any]:
 
 @functools.cache
 def _row_type(fields: tuple[str, ...]) -> Callable[..., Any]:
-    row: Any = collections.namedtuple("Row", fields)  # type: ignore[misc]
-    row.__reduce__ = lambda self: (_unpickle_row, (fields, tuple(self)))
-    return row  # type: ignore[no-any-return]
+    def reduce(row: Any) -> Any:
+        return _unpickle_row, (fields, tuple(row))
+
+    bases = (collections.namedtuple("Row", fields),)
+    return type("Row", bases, {"__slots__": (), "__reduce__": reduce})
 
 
 def _unpickle_row(fields: tuple[str, ...], values: tuple[Any, ...]) -> Any:

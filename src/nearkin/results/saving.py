@@ -92,7 +92,9 @@ def write_jsonl(stream: IO[bytes], sheet: Sheet) -> None:
         try:
             stream.write(encoder.encode_lines(batch))
         except UnicodeEncodeError:  # half of a surrogate pair, which only an escape can hold
-            stream.write("".join(f"{json.dumps(own, default=_for_json)}\n" for own in batch).encode())
+            stream.write(
+                "".join(f"{json.dumps(own, default=_for_json)}\n" for own in batch).encode()
+            )
 
 
 def write_json(stream: IO[bytes], sheet: Sheet) -> None:
@@ -117,11 +119,17 @@ def write_csv(stream: IO[bytes], sheet: Sheet, separator: str = ",") -> None:
 
 def write_parquet(stream: IO[bytes], sheet: Sheet) -> None:
     import pyarrow as pa
-    import pyarrow.parquet
 
     records = list(sheet.records)
     columns = {name: arrow_array([own.get(name) for own in records]) for name in sheet.fields}
-    pyarrow.parquet.write_table(pa.table(columns), buffer := pa.BufferOutputStream())
+    write_arrow(stream, pa.table(columns))
+
+
+def write_arrow(stream: IO[bytes], table: Any) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    pyarrow.parquet.write_table(table, buffer := pa.BufferOutputStream())
     stream.write(buffer.getvalue())
 
 
@@ -175,7 +183,9 @@ def arrow_array(values: Any) -> Any:
     try:
         return pa.array(values)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError, UnicodeEncodeError):
-        texts = (None if own is None else _flat(own).encode(errors="backslashreplace") for own in values)
+        texts = (
+            None if own is None else _flat(own).encode(errors="backslashreplace") for own in values
+        )
         return pa.array(list(texts), pa.large_string())
 
 
@@ -192,4 +202,4 @@ def _flat(value: Any) -> str:
     """A value as one cell of text."""
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=_for_json)
-    return str(value) if isinstance(value, float) and value == value else as_text(value)  # noqa: PLR0124
+    return str(value) if isinstance(value, float) and value == value else as_text(value)

@@ -14,6 +14,7 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba.core import caching, cgutils, event, types
+from numba.core.types.misc import VarArg
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 from nearkin.runtime import feedback, simd
@@ -83,7 +84,7 @@ _BYTES = ir.VectorType(ir.IntType(8), simd.LANES)
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("nearkin.Lanes")
 
@@ -117,7 +118,7 @@ def _lowers(function: Any, result: Any, *parameters: Any) -> Callable[[Any], Non
             value = emit(builder, *values)
             return context.get_dummy_value() if result is types.none else value
 
-        lower_builtin(function, types.VarArg(types.Any))(lower)
+        lower_builtin(function, VarArg(types.Any))(lower)
 
     return register
 

@@ -61,7 +61,9 @@ class Reading:
             try:
                 "a".encode(encoding)
             except LookupError:
-                raise OptionError(f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252.") from None
+                raise OptionError(
+                    f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252."
+                ) from None
         lines, text = options.get("lines", False), options.get("text", False)
         return cls(
             columns, options.get("id"), vectors, lines, options.get("sheet"), encoding, text, guess

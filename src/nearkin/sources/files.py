@@ -22,6 +22,10 @@ _SHORT_ENDINGS = {".tgz": ".tar.gz", ".tbz2": ".tar.bz2", ".txz": ".tar.xz"}
 _DETECTION_BYTES = 200_000
 
 
+class OtherKindError(InputError):
+    """A file's ending left its kind open, and it is of none that nearkin reads."""
+
+
 class Allowance:
     """How much more may come out of one file on the disk, through all its layers."""
 
@@ -36,7 +40,7 @@ class Allowance:
                 f"of {MOST_EXPANSION} times its size. If you trust it, unpack it first."
             )
 
-    def read(self, stream: IO[bytes], name: str, most: float = float("inf")) -> bytes:
+    def read(self, stream: Any, name: str, most: float = float("inf")) -> bytes:
         """All of `stream`, or at least `most` bytes of it."""
         content = io.BytesIO()
         while content.tell() <= most and (piece := stream.read(MIB)):
@@ -53,7 +57,8 @@ class File:
     size: int
     content: bytes | None = None
     shard: str = ""  #: its path within the source folder
-    encoding: str | None = None
+    encoding: str | None = None  #: as the user gave it
+    incidental: bool = False  #: whether it was found in a folder or archive, and not named
     #: The format and the compression, such as `.csv` and `.gz`. Either may be empty.
     ending: str = field(init=False)
     compression: str = field(init=False)
@@ -114,11 +119,15 @@ class File:
         step = _DETECTION_BYTES // 2
         stretches = range(0, len(content), step)
         start = next((at for at in stretches if not content[at : at + step].isascii()), 0)
-        encoding = self.encoding or (
-            chardet.detect(content[start : start + 3 * step], prefer_superset=False)["encoding"]
+        encoding = (
+            self.encoding
+            or (
+                chardet.detect(content[start : start + 3 * step], prefer_superset=False)["encoding"]
+            )
         )
         if encoding is None:
-            raise InputError(f"{self.name} is not a text file. If it is one, give its --encoding.")
+            error = InputError if self.ending.strip(".0123456789") else OtherKindError
+            raise error(f"{self.name} is not a text file. If it is one, give its --encoding.")
         return codecs.lookup(encoding).name
 
     def decode(self, content: bytes, encoding: str) -> str:
@@ -140,7 +149,7 @@ def endings(name: str) -> tuple[str, str]:
     return (os.path.splitext(stem)[1], last) if last in COMPRESSIONS else (last, "")
 
 
-def compressed(raw: IO[bytes], compression: str, mode: str) -> Any:
+def compressed(raw: Any, compression: str, mode: str) -> Any:
     """A context for reading (`rb`) or writing (`wb`) through a compression, which may be none."""
     if not compression:
         return contextlib.nullcontext(raw)

@@ -26,7 +26,11 @@ def load(source: Source, reading: Reading) -> Documents:
         return _load_paths([source], reading)
     if isinstance(source, Iterator):
         source = list(source)
-    if isinstance(source, list | tuple) and source and all(isinstance(own, os.PathLike) for own in source):
+    if (
+        isinstance(source, list | tuple)
+        and source
+        and all(isinstance(own, os.PathLike) for own in source)
+    ):
         return _load_paths(source, reading)
     table = table_of(source)
     if isinstance(table, TextTable) and not reading.text:
@@ -77,7 +81,9 @@ def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
             skipped.append(outcome.name)
         elif isinstance(outcome, Unread):
             unread.append(outcome)
-        elif isinstance(outcome, DocumentTable) and tables and isinstance(tables[-1], DocumentTable):
+        elif (
+            isinstance(outcome, DocumentTable) and tables and isinstance(tables[-1], DocumentTable)
+        ):
             tables[-1].documents += outcome.documents  # a run of documents is one table
         else:
             tables.append(outcome)
@@ -109,7 +115,8 @@ def _report(
 ) -> None:
     kinds = collections.Counter("".join(endings(name)) or "no ending" for name in skipped)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(6))
-    others = f"{feedback.counted(len(skipped), 'file')} of other kinds ({listed}{', ...' * (len(kinds) > 6)})"
+    listed += ", ..." * (len(kinds) > 6)
+    others = f"{feedback.counted(len(skipped), 'file')} of other kinds ({listed})"
     if not selections and unread:
         more = f" ({len(unread) - 1:,} more could not be read.)" * (len(unread) > 1)
         raise InputError(f"{unread[0].error}{more}") from unread[0].error.__cause__

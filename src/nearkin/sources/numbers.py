@@ -54,7 +54,9 @@ def vector(given: Any) -> NDArray[np.float64]:
     """One vector, from numbers or from a string such as `5,1`."""
     cells = given.toarray() if hasattr(given, "toarray") else given
     try:
-        values = np.asarray(re.split(r"[,\s]+", cells.strip()) if isinstance(cells, str) else cells, np.float64)
+        values = np.asarray(
+            re.split(r"[,\s]+", cells.strip()) if isinstance(cells, str) else cells, np.float64
+        )
     except (TypeError, ValueError):
         values = np.asarray(math.nan)
     if values.ndim == 0 or values.size != values.shape[-1] or not np.isfinite(values).all():
@@ -76,20 +78,54 @@ def stacked(matrices: Sequence[Any]) -> Any:
 
 def matrix(table: Table, columns: Sequence[int]) -> NDArray[np.float64]:
     """The numbers in these columns. A column of lists, such as embeddings, gives several."""
-    cells = {column: table.values(column) for column in columns}
-    mark = _decimal_mark(table, cells)
-    blocks = [_numbers(table, column, cells[column], mark) for column in columns]
+    cells = [table.values(column) for column in columns]
+    read = iter(read_cells([cell for own in cells for cell in own], table))
+    blocks = []
+    for column, own in zip(columns, cells, strict=True):
+        rows: list[Any] = []
+        for cell, number in zip(own, read, strict=False):
+            if number is None or (rows and np.shape(number) != np.shape(rows[0])):
+                shown = repr(as_text(cell)[:40]) if as_text(cell).strip() else "nothing"
+                needed = f"a list of {len(rows[0])}" if rows and np.ndim(rows[0]) else "a number"
+                raise InputError(
+                    f"{table.name}: row {len(rows) + 1} has {shown} in the column "
+                    f"{table.keys[column]!r}, where --vectors needs {needed}."
+                )
+            rows.append(number)
+        blocks.append(np.array(rows, np.float64))
     return np.column_stack(blocks)
 
 
-def _decimal_mark(table: Table, cells: dict[int, list[Any]]) -> str:
-    """One mark holds for the whole table. `1.234` alone is taken as programs write it."""
-    texts = {
-        cell.translate(_SPACERS) for own in cells.values() for cell in own if isinstance(cell, str)
-    }
+def read_cells(cells: Sequence[Any], table: Table) -> list[Any]:
+    """Each cell as a finite number or a list of them, or else None."""
+    texts = {cell: cell.translate(_SPACERS) for cell in cells if isinstance(cell, str)}
+    mark = _decimal_mark(set(texts.values()), table)
+    plain = str.maketrans({mark: ".", "." if mark == "," else ",": None})
+
+    def read(cell: Any) -> Any:
+        if isinstance(cell, str) and cell.lstrip().startswith("["):  # a list, saved as text
+            cell = re.split(r"[,\s]+", cell.strip().strip("[]").strip())
+        elif isinstance(cell, str):
+            written = _NOTATIONS[mark].fullmatch(texts[cell])
+            cell = plain_number(written[0].translate(plain)) if written else math.nan
+        if isinstance(cell, float):
+            return cell if math.isfinite(cell) else None
+        try:
+            values = np.asarray(cell, np.float64)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if values.ndim > 1 or not np.isfinite(values).all():
+            return None
+        return values if values.ndim else float(values)
+
+    return list(map(read, cells))
+
+
+def _decimal_mark(texts: set[str], table: Table) -> str:
+    """One mark holds for all the cells. `1.234` alone is taken as programs write it."""
     point, comma = ({text for text in texts if own.fullmatch(text)} for own in _NOTATIONS.values())
-    if point - comma or comma - point:
-        return "." if len(point - comma) >= len(comma - point) else ","
+    if point != comma:
+        return "." if len(point) >= len(comma) else ","
     for text in sorted(point):
         # Semicolons separate the cells where a comma is the decimal mark.
         if "," in text or ("." in text and table.separator == ";"):
@@ -99,25 +135,3 @@ def _decimal_mark(table: Table, cells: dict[int, list[Any]]) -> str:
                 "other than three decimals."
             )
     return "."
-
-
-def _numbers(table: Table, column: int, cells: list[Any], mark: str) -> NDArray[np.float64]:
-    plain = str.maketrans({mark: ".", "." if mark == "," else ",": None})
-    rows: list[Any] = []
-    for row, cell in enumerate(cells, 1):
-        number = cell
-        if isinstance(cell, str):
-            text = cell.translate(_SPACERS)
-            number = plain_number(text.translate(plain)) if _NOTATIONS[mark].fullmatch(text) else None
-        try:
-            number = np.asarray(number, np.float64)
-        except (TypeError, ValueError):
-            number = np.asarray(math.nan)
-        if not np.isfinite(number).all() or number.ndim > 1 or (rows and number.shape != rows[0].shape):
-            shown = repr(as_text(cell)[:40]) if as_text(cell).strip() else "nothing"
-            raise InputError(
-                f"{table.name}: row {row} has {shown} in the column {table.keys[column]!r}, where "
-                f"--vectors needs a number{' list of the same length' * bool(rows and rows[0].ndim)}."
-            )
-        rows.append(number)
-    return np.array(rows, np.float64)

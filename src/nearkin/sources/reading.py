@@ -1,14 +1,15 @@
-"""Reads many files, in order."""
+"""Reads many files, in order, and the slow kinds on all cores."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 
 from nearkin.errors import InputError
-from nearkin.runtime import feedback
+from nearkin.runtime import feedback, processes
 from nearkin.sources import formats
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File
+from nearkin.sources.files import File, OtherKindError
 from nearkin.sources.tables import Table
 from nearkin.sources.walking import Found, Skipped, Unread, unpack
 
@@ -16,15 +17,32 @@ Outcome = Table | Skipped | Unread
 
 
 def read_all(found: Sequence[Found], reading: Reading) -> Iterator[Outcome]:
+    """What each file holds, or why it holds nothing. An archive stands for its members."""
+
+    def slow(own: Found) -> bool:
+        return isinstance(own, File) and formats.format_of(own, reading).slow
+
+    def crashed(own: Found) -> Sequence[Outcome]:
+        return [Unread(own.name, InputError(f"{own.name} is damaged: it crashed its parser."))]
+
     with feedback.progress("Reading", len(found)) as advance:
-        for outer in found:
-            for own in unpack(outer, formats.readable):
-                yield from _read(own, reading) if isinstance(own, File) else [own]
-            advance(1)
+
+        def members() -> Iterator[Found]:
+            for outer in found:
+                yield from unpack(outer, formats.readable)
+                advance(1)
+
+        work = functools.partial(_read, reading=reading)
+        for outcomes in processes.in_order(work, members(), slow, crashed):
+            yield from outcomes
 
 
-def _read(file: File, reading: Reading) -> Sequence[Outcome]:
+def _read(found: Found, reading: Reading) -> Sequence[Outcome]:
+    if not isinstance(found, File):
+        return [found]
     try:
-        return formats.read(file, reading)
+        return formats.read(found, reading)
+    except OtherKindError as error:
+        return [Skipped(found.name) if found.incidental else Unread(found.name, error)]
     except InputError as error:
-        return [Unread(file.name, error)]
+        return [Unread(found.name, error)]

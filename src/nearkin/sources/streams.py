@@ -11,7 +11,12 @@ from nearkin.sources.columns import Reading
 from nearkin.sources.files import File, blamed
 from nearkin.sources.tables import loosely
 
-_COMPRESSIONS = {b"\x1f\x8b": ".gz", b"BZh": ".bz2", b"\xfd7zXZ": ".xz", b"\x28\xb5\x2f\xfd": ".zst"}
+_COMPRESSIONS = {
+    b"\x1f\x8b": ".gz",
+    b"BZh": ".bz2",
+    b"\xfd7zXZ": ".xz",
+    b"\x28\xb5\x2f\xfd": ".zst",
+}
 _SIGNATURES = {
     rb"%PDF-": ".pdf",
     rb"PAR1": ".parquet",

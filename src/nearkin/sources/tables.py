@@ -49,7 +49,9 @@ class Table(abc.ABC):
     def texts(self, columns: Sequence[int]) -> Texts:
         """These columns' cells as text, each on a line of its own."""
         cells = [as_texts(self.values(column)) for column in columns]
-        return ListTexts(cells[0] if len(cells) == 1 else list(map("\n".join, zip(*cells))))
+        if len(cells) == 1:
+            return ListTexts(cells[0])
+        return ListTexts(list(map("\n".join, zip(*cells, strict=True))))
 
     @property
     def keys(self) -> list[str]:
@@ -137,7 +139,9 @@ class MatrixTable(Table):
         for row in rows.tolist():
             own = self.matrix[[row]]
             vector = (own if isinstance(own, np.ndarray) else own.toarray())[0].tolist()
-            yield {"vector": vector} if self.ids is None else {"id": self.ids[row], "vector": vector}
+            yield (
+                {"vector": vector} if self.ids is None else {"id": self.ids[row], "vector": vector}
+            )
 
 
 class DocumentTable(GridTable):

@@ -45,15 +45,19 @@ def walk(root: str, wanted: Wanted, encoding: str | None) -> Iterator[Found]:
             with blamed(path):
                 if shard and os.path.islink(path):
                     target = Path(os.path.realpath(path))
-                    if inside.is_relative_to(target) or not seen.isdisjoint([target, *target.parents]):
+                    if inside.is_relative_to(target) or not seen.isdisjoint(
+                        [target, *target.parents]
+                    ):
                         continue
                     seen.add(target)
                 if os.path.isdir(path):
                     names = sorted(filter(_visible, os.listdir(path)), reverse=True)
-                    pending += [(os.path.join(path, own), os.path.join(shard, own)) for own in names]
+                    pending += [
+                        (os.path.join(path, own), os.path.join(shard, own)) for own in names
+                    ]
                 elif wanted(path) and (os.path.isfile(path) or not os.path.exists(path)):
                     file = File.at(path, encoding)
-                    file.shard = shard
+                    file.shard, file.incidental = shard, True
                     yield file
                 else:
                     yield Skipped(path)
@@ -108,7 +112,7 @@ def _member(
         yield path, Unread(name, error)
         return
     shard = os.path.join(archive.shard + ".d", inner)
-    file = File(name, size, content, shard, archive.encoding)
+    file = File(name, size, content, shard, archive.encoding, incidental=True)
     file.allowance = archive.allowance
     yield path, file
 

@@ -90,7 +90,9 @@ def compare(
 def _vectors(a: Any, b: Any) -> Documents:
     rows = [number_sources.vector(own) for own in (a, b)]
     if len(rows[0]) != len(rows[1]):
-        raise InputError(f"Vectors of {len(rows[0])} and {len(rows[1])} numbers cannot be compared.")
+        raise InputError(
+            f"Vectors of {len(rows[0])} and {len(rows[1])} numbers cannot be compared."
+        )
     return load(np.array(rows), Reading())
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from nearkin import join
 from nearkin.join import Pairs
 from nearkin.join.pairs import Rows
-from nearkin.options import PATH, SCORE, Explain, FilePath, Option, Options, Source, verb
+from nearkin.options import NAME, PATH, SCORE, Explain, FilePath, Option, Options, Source, verb
 from nearkin.results.keeping import keeper
 from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
@@ -16,6 +16,7 @@ from nearkin.runtime.jit import kernel
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
 from nearkin.sources.loading import load
+from nearkin.sources.preference import preferred_order
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.weights.matrices import Vectors
 from nearkin.weights.space import embed, note_blanks
@@ -41,6 +42,15 @@ def dedup(
         FilePath | str | None,
         Option(PATH, "PATH", "write what remains: its rows, or the paths of its documents"),
     ] = None,
+    prefer: Annotated[
+        str | None,
+        Option(
+            NAME,
+            "longest|COL",
+            "which duplicate to keep: the longest, or the highest or latest in a column; "
+            "COL:lowest for the opposite (default: the first)",
+        ),
+    ] = None,
     explain: Explain = False,
     **options: Unpack[Options],
 ) -> Duplicates:
@@ -48,16 +58,18 @@ def dedup(
 
     A document is a duplicate if it reaches the threshold against an earlier one that is kept, so
     a chain of small changes never removes an unlike text. Rows have `id`, the closest such `kept`
-    document, and their `score`.
+    document, and their `score`. With `prefer`, "earlier" means "preferred".
 
     >>> list(dedup(["Blue mug", "red jug", "blue mug!"]))
     [Row(id=2, kept=0, score=1.0)]
     """
     documents = load(source, Reading.of(options, guess=False))
     write = None if keep is None else keeper(keep, documents)
+    order = preferred_order(documents, prefer)
     space = embed(documents, options, "wording", named=explain)
     note_blanks(space.source, documents)
-    found = duplicates(space.source, np.arange(len(documents)), threshold)
+    ranked = space.source if prefer is None else space.source.take(order)
+    found = duplicates(ranked, np.arange(len(order)), threshold).renumbered(order, order).ordered()
 
     remains = np.ones(len(documents), np.bool_)
     remains[found.left] = False
@@ -96,7 +108,9 @@ def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:
         return found, np.setdiff1d(own, found.left, assume_unique=True)
 
     def between(later: Rows, kept: Rows) -> Pairs:
-        found = join.above(vectors.take(later), vectors.take(kept), threshold).renumbered(later, kept)
+        found = join.above(vectors.take(later), vectors.take(kept), threshold).renumbered(
+            later, kept
+        )
         return found.take(found.right < found.left)
 
     first, second = np.array_split(rows, 2)

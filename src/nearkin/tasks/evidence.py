@@ -25,7 +25,9 @@ def explain_pairs(space: Space, left: Vectors, pairs: Pairs) -> list[list[Share]
     """The largest shares of each score, between rows of `left` and of the space's source."""
     rows = zip(pairs.left.tolist(), pairs.right.tolist(), strict=True)
     shared = (products(left.row(a), space.source.row(b)) for a, b in rows)
-    return heaviest(space, shared, EXPLAINED_TERMS, lambda term, share: Share(term, round(share, 6)))
+    return heaviest(
+        space, shared, EXPLAINED_TERMS, lambda term, share: Share(term, round(share, 6))
+    )
 
 
 def products(a: Entries, b: Entries) -> Entries:

@@ -39,7 +39,9 @@ def pairs(
     space = embed(documents, options, "topic", named=explain)
     note_blanks(space.source, documents)
     if k is None:
-        found = join.above(space.source, None, DEFAULT_THRESHOLD if threshold is None else threshold)
+        found = join.above(
+            space.source, None, DEFAULT_THRESHOLD if threshold is None else threshold
+        )
     else:
         found = join.nearest(space.source, None, k, threshold or 0)
     columns: dict[str, Any] = {

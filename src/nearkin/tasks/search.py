@@ -86,7 +86,11 @@ def search(
         columns["query"] = Reference(asked, found.left)
     elif left.blank[0]:
         feedback.notice("The query is blank, so it matches nothing.")
-    columns |= {"rank": found.ranks(), "id": Reference(documents, found.right), "score": found.scores}
+    columns |= {
+        "rank": found.ranks(),
+        "id": Reference(documents, found.right),
+        "score": found.scores,
+    }
     if explain:
         columns["terms"] = explain_pairs(space, left, found)
     return Result(columns, documents, *([asked] if asked else []))

@@ -31,11 +31,11 @@ class DocumentVectors(Result):
     def to_matrix(self) -> tuple[Any, list[str]]:
         """The unit vectors, and each column's term.
 
-        Texts give a SciPy CSR matrix whose terms are in sorted order. Ready vectors keep their form.
+        Texts give a SciPy CSR matrix with its terms in sorted order. Ready vectors keep their form.
         """
         source, names = self._space.source, self._space.names
         assert names
-        matrix = source.values if isinstance(source, DenseVectors) else source.to_scipy()
+        matrix: Any = source.values if isinstance(source, DenseVectors) else source.to_scipy()
         if not self._references["id"].documents.fields:
             return matrix, names(np.arange(source.width))
         used = np.flatnonzero(matrix.getnnz(axis=0))

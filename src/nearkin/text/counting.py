@@ -17,8 +17,8 @@ from nearkin.runtime import feedback, jit, threads
 from nearkin.runtime.jit import kernel, subroutine
 from nearkin.runtime.keys import ABSENT, HALF, LOW_HALF, Keys, KeyTable, Numbers, distinct, mix
 from nearkin.runtime.simd import prefetch
-from nearkin.text.terms import STOPPED, Expansion, TermRules, Terms, analyse
 from nearkin.sources.texts import Texts
+from nearkin.text.terms import STOPPED, Expansion, TermRules, Terms, analyse
 from nearkin.text.words import Words
 
 Offsets = NDArray[np.int64]
@@ -39,7 +39,9 @@ class TermNames:
     def __call__(self, terms: NDArray[Any]) -> list[str]:
         paired = terms >= self.words.size
         pairs = self.pairs[terms[paired] - self.words.size]
-        left, right = (self.words.take(half).strings() for half in (pairs >> HALF, pairs & LOW_HALF))
+        left, right = (
+            self.words.take(half).strings() for half in (pairs >> HALF, pairs & LOW_HALF)
+        )
         names = np.empty(len(terms), object)
         names[~paired] = self.words.take(terms[~paired]).strings()
         names[paired] = [f"{a} {b}" for a, b in zip(left, right, strict=True)]

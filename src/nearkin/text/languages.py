@@ -63,7 +63,9 @@ def detect(texts: Texts) -> str:
     rows = range(0, len(texts), step)
     length = _SAMPLE_CHARACTERS // max(len(rows), 1)
     # Openings tend to be headers, so a long text is sampled in the middle.
-    middles = [text[max(len(text) - length, 0) // 2 :][:length] for text in map(texts.__getitem__, rows)]
+    middles = [
+        text[max(len(text) - length, 0) // 2 :][:length] for text in map(texts.__getitem__, rows)
+    ]
     counts = collections.Counter(plain_words("\n".join(middles)).strings())
     words = sum(count for word, count in counts.items() if not word[0].isdigit())
 

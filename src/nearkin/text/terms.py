@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import ABSENT, Keys, KeyTable, Numbers, distinct
+from nearkin.sources.texts import ListTexts
 from nearkin.text import characters
 from nearkin.text.splitting import Splitter
-from nearkin.sources.texts import ListTexts
 from nearkin.text.words import NEWLINE, Words
 
 #: In `Expansion.content`: a stop word, which counts only in a text that has nothing else.

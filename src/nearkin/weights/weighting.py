@@ -32,7 +32,7 @@ class Weighting:
         """The weights of one text's counts, before idf."""
         if self.tf == "log":
             return 1 + np.log(counts, dtype=np.float64)
-        return counts / (counts.sum() if self.tf == "share" else 1.0)  # type: ignore[no-any-return]
+        return counts / (counts.sum() if self.tf == "share" else 1.0)
 
     def of_frequencies(self, frequency: NDArray[np.int64], documents: int) -> Floats:
         """Each term's factor. It is 0 for terms outside the limits, which unseen ones never are."""

@@ -26,8 +26,17 @@ class Format(NamedTuple):
 
 _PLAIN = Format("plain", "document")
 _ENDINGS = {
-    _PLAIN: ".txt .text .md .markdown .rst .adoc .org .tex .log .srt .vtt "
+    _PLAIN: ".txt .text .rst .adoc .org .tex .log .srt .vtt "
     ".c .cc .cpp .cs .go .h .java .js .kt .php .py .r .rb .rs .sh .sql .swift .ts",
+    Format("markdown", "document", slow=True): ".md .markdown",
+    Format("html", "document", slow=True): ".html .htm .xhtml",
+    Format("pdf", "document", slow=True): ".pdf",
+    Format("office", "document", slow=True): ".docx .docm .doc .pptx .ppt .odt .odp .rtf .epub",
+    Format("email", "document", slow=True): ".eml",
+    Format("workbook", "records"): ".xlsx .xlsm .xlsb .xls .ods",
+    Format("parquet", "records"): ".parquet",
+    Format("feed", "records", slow=True): ".rss .atom .rdf .xml",
+    Format("warc", "records"): ".warc .wet",
     Format("delimited", "records"): ".csv .tsv .tab",
     Format("json", "records"): ".json .jsonl .ndjson",
     Format("matrix", "records"): ".npy .npz",
@@ -43,7 +52,7 @@ def readable(name: str) -> bool:
 
 def format_of(file: File, reading: Reading) -> Format:
     own = FORMATS.get(file.ending, _PLAIN)
-    if reading.lines and own.module in ("plain", "delimited"):
+    if reading.lines and own.module in ("plain", "markdown", "delimited"):
         return Format("lines", "records")
     if reading.asked and not reading.lenient and file.ending in (".txt", ".text"):
         return FORMATS[".csv"]  # how Excel saves "Unicode text"
@@ -59,7 +68,9 @@ def read(file: File, reading: Reading) -> list[Table]:
             content = importlib.import_module(f"{__name__}.{own.module}").read(file, reading)
         except RecursionError:
             raise InputError(f"{file.name} is nested too deeply to be read.") from None
-    tables: list[Table] = [DocumentTable(file.name, content)] if isinstance(content, str) else content
+    tables: list[Table] = (
+        [DocumentTable(file.name, content)] if isinstance(content, str) else content
+    )
     for table in tables:
         table.shard, table.ending = file.shard, file.ending
     return tables

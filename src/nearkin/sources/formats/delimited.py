@@ -1,4 +1,4 @@
-"""CSV and TSV. No row is dropped, split or merged: a doubtful one is an error that names its line."""
+"""CSV and TSV. No row is dropped, split or merged: a doubtful one is an error."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def _parse(text: str, name: str, layout: Layout, quoting: Any) -> list[list[str]
                 short = len(row) if len(row) < len(header) else 0
                 if len(row) != len(header):
                     _check_width(row, header, short_before, f"{name}: line {line}")
-                    row = (row + [""] * len(header))[: len(header)]  # noqa: PLW2901
+                    row = (row + [""] * len(header))[: len(header)]
                 rows.append(row)
                 short_before = short
             line = reader.line_num + 1

@@ -26,7 +26,11 @@ def is_blank(row: Sequence[Any]) -> bool:
 
 
 def names_in(row: Sequence[Any], names: frozenset[str]) -> int:
-    return len(names.intersection(loosely(cell) for cell in row if isinstance(cell, str) and len(cell) < 200))
+    return len(
+        names.intersection(
+            loosely(cell) for cell in row if isinstance(cell, str) and len(cell) < 200
+        )
+    )
 
 
 def find_header(rows: Grid, reading: Reading) -> int | None:
@@ -57,4 +61,6 @@ def find_header(rows: Grid, reading: Reading) -> int | None:
 def note_title(name: str, rows: Grid, header: int) -> None:
     if title := next((row for row in rows[:header] if filled(row)), None):
         words = " ".join(map(as_text, title)).strip()[:50]
-        feedback.notice(f"{name}: taking row {header + 1} as the header, under the title {words!r}.")
+        feedback.notice(
+            f"{name}: taking row {header + 1} as the header, under the title {words!r}."
+        )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from typing import Any
 
@@ -12,6 +13,8 @@ from nearkin.errors import InputError
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
 from nearkin.sources.tables import RecordTable, Rows, Table, loosely
+
+_BRACE = ord("{")
 
 
 def read(file: File, reading: Reading) -> list[Table]:
@@ -37,7 +40,7 @@ def _lines(content: bytes) -> list[memoryview]:
     data = np.frombuffer(content, np.uint8)
     ends = [np.flatnonzero(data[at : at + step] == 10) + at + 1 for at in range(0, len(data), step)]
     edges = np.concatenate([[0], *ends, [len(content)]]).tolist()
-    return [view[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+    return [view[start:stop] for start, stop in itertools.pairwise(edges)]
 
 
 def _blank(line: memoryview) -> bool:
@@ -69,7 +72,7 @@ def _parse(text: bytes | memoryview, file: File, line: int) -> Any:
 def _line_by_line(file: File, lines: list[memoryview]) -> Table:
     kept, values = [], []
     for number, line in enumerate(lines, 1):
-        if line[:1] == b"{" or not _blank(line):
+        if (line and line[0] == _BRACE) or not _blank(line):
             kept.append(line)
             value = _parse(line, file, number)
             values.append(value if type(value) is dict else _record(value, file, f"line {number}"))

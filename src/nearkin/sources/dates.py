@@ -1,0 +1,62 @@
+"""Dates as people write them."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from nearkin.errors import InputError
+
+_DAY_AND_MONTH = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d(\d\d)?\b")
+_EPOCH = datetime.datetime(1970, 1, 1)
+
+
+def timestamps(cells: Sequence[Any], place: str) -> list[float | None]:
+    """Seconds since 1970 for each cell that is a date. One without a zone is taken as UTC."""
+    texts = {cell.strip() for cell in cells if isinstance(cell, str)}
+    day_first = _day_first(texts, place)
+    parsed = {text: _parse(text, day_first) for text in texts}
+    return [_seconds(parsed[cell.strip()] if isinstance(cell, str) else cell) for cell in cells]
+
+
+def _day_first(texts: set[str], place: str) -> bool:
+    """One order holds for the whole column. Full stops are only written with the day first."""
+    found = [match for match in map(_DAY_AND_MONTH.match, sorted(texts)) if match]
+    days_first = any(int(match[1]) > 12 or match[2] == "." for match in found)
+    months_first = any(int(match[3]) > 12 for match in found)
+    unclear = [match[0] for match in found if int(match[1]) != int(match[3])]
+    if unclear and days_first == months_first:
+        raise InputError(
+            f"{place}: {unclear[0]} could have its day or its month first, and the other dates do "
+            "not settle it. Write the dates as 2027-01-31."
+        )
+    return days_first
+
+
+def _parse(text: str, day_first: bool) -> datetime.datetime | None:
+    from dateutil import parser
+
+    try:
+        return datetime.datetime.fromisoformat(text)
+    except ValueError:
+        pass
+    # dateutil fills in what is missing, and would make a date of any lone word or number.
+    if not (_DAY_AND_MONTH.match(text) or re.search(r"\d{4}|\d\d?[ -][A-Za-z]{3}[ -]\d\d", text)):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about names of time zones
+            first = day_first and not re.match(r"\d{4}", text)
+            return parser.parse(text, dayfirst=first, default=_EPOCH)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _seconds(value: Any) -> float | None:
+    if not isinstance(value, datetime.date):
+        return None
+    if not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    return float((value if value.tzinfo else value.replace(tzinfo=datetime.UTC)).timestamp())

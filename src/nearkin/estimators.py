@@ -17,7 +17,7 @@ from nearkin.runtime.keys import ABSENT, KeyTable
 from nearkin.sources.objects import plain_texts
 from nearkin.text.counting import count_terms
 from nearkin.weights.presets import recipe
-from nearkin.weights.weighting import Placement, Vocabulary, weigh
+from nearkin.weights.weighting import Placed, Vocabulary, column_names, weigh
 
 
 class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -74,16 +74,12 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         with threads.limit(self.threads):
             blocks = count_terms(plain_texts(X), self._recipe.terms)
-        return self._matrix([Placement(block, self._table.find(block.keys)) for block in blocks])
+            return self._matrix([Placed.of(own, self._table.find(own.keys)) for own in blocks])
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
         """Each column's term."""
         check_is_fitted(self)
-        names = np.empty(len(self.idf_), object)
-        for spell, columns in self._names:
-            terms = np.flatnonzero(columns != ABSENT)
-            names[columns[terms]] = spell(terms)
-        return names
+        return np.array(column_names(self._spellings, np.arange(len(self.idf_))), object)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -91,15 +87,15 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.two_d_array = False
         return tags
 
-    def _fit(self, X: Iterable[str]) -> list[Placement]:
+    def _fit(self, X: Iterable[str]) -> list[Placed]:
         given = self.get_params()
         for name, annotation in (TermOptions.__annotations__ | RunOptions.__annotations__).items():
             if given[name] is not None:
                 options.check(name, annotation.__metadata__[0], given[name])
-        texts, vocabulary = plain_texts(X), Vocabulary()
+        texts, vocabulary = plain_texts(X), Vocabulary(named=True)
         with threads.limit(self.threads):
             self._recipe = recipe(cast(TermOptions, given), "topic", texts)
-            placements = vocabulary.add(count_terms(texts, self._recipe.terms))
+            blocks = [vocabulary.add(block) for block in count_terms(texts, self._recipe.terms)]
         factors, keys = vocabulary.factors(self._recipe.weighting), vocabulary.table.keys
 
         # In the order of their keys, the columns depend on neither threads nor the texts' order.
@@ -107,13 +103,14 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         kept = kept[np.argsort(keys[kept])]
         final = np.full(len(keys) + 1, ABSENT)
         final[kept] = np.arange(len(kept))
-        placements = [Placement(block, final.take(own, mode="clip")) for block, own in placements]
+        for block in blocks:  # in place, since the spellings share these arrays
+            block.columns[:] = final.take(block.columns, mode="clip")
         self._table = KeyTable(len(kept))
         self._table.add(keys[kept])
-        self._names = [(block.names, columns) for block, columns in placements]
+        self._spellings = vocabulary.spellings
         self.idf_, self.language_ = factors[kept], self._recipe.language
-        return placements
+        return blocks
 
-    def _matrix(self, placements: list[Placement]) -> Any:
+    def _matrix(self, blocks: list[Placed]) -> Any:
         with threads.limit(self.threads):
-            return weigh(placements, self.idf_, self._recipe.weighting).to_scipy()
+            return weigh(blocks, self.idf_, self._recipe.weighting).to_scipy()

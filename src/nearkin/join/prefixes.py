@@ -51,19 +51,20 @@ class Prefixes(NamedTuple):
         return self._replace(**{name: getattr(self, name)[rows] for name in by_row})
 
 
-def order_terms(products: NDArray[np.int64]) -> TermOrder:
-    """Order the columns by the products that each would cost a join, on a logarithmic scale."""
-    shared = np.flatnonzero(products)
-    logarithms = np.log2(products[shared], dtype=np.float32)
-    levels = np.full(len(products), UNSHARED, np.uint8)
+def order_terms(shared: NDArray[np.bool_], products: NDArray[np.float32]) -> TermOrder:
+    """Order the shared columns by the products that each would cost, on a logarithmic scale."""
+    logarithms = np.log2(products)
+    levels = np.full(len(shared), UNSHARED, np.uint8)
     levels[shared] = logarithms * ((LEVELS - 1) / max(logarithms.max(initial=0), 1))
-    terms = np.zeros(len(products), np.uint32)
-    terms[shared] = np.arange(len(shared))
-    return TermOrder(levels, terms, len(shared), 0)
+    terms = np.zeros(len(shared), np.uint32)
+    terms[shared] = np.arange(len(products), dtype=np.uint32)
+    return TermOrder(levels, terms, len(products), 0)
 
 
 def with_head(order: TermOrder, head: NDArray[np.int64]) -> TermOrder:
     """Renumber the terms so that those of `head` come first."""
+    if not len(head):
+        return order
     renumbered = np.arange(max(order.size, 1), dtype=np.uint32)
     displaced = np.setdiff1d(np.arange(len(head)), head)
     arriving = head[head >= len(head)]

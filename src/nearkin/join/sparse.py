@@ -5,9 +5,10 @@ All three come from trying the join on a sample of rows. They change its speed, 
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -58,14 +59,15 @@ class SparsePlan(Plan):
         sides = [left] if right is None else [left, right]
         jit.expect(6 * sum(int(side.sizes.sum()) for side in sides))
         frequencies = [_frequencies(side, side.width) for side in sides]
-        products = frequencies[0] * (frequencies[-1] - (right is None))
-        jit.expect(int(products.sum()) + left.height * sides[-1].height / 8)
+        self._shared = (frequencies[0] > 0) & (frequencies[-1] > int(right is None))
+        products = frequencies[0][self._shared].astype(np.float32)
+        products *= frequencies[-1][self._shared] - np.uint32(right is None)
+        jit.expect(float(products.sum()) + left.height * sides[-1].height / 8)
 
         self.signed = any(side.signed for side in sides)
-        self._shared = products > 0
         twins = [sparse_twins(side, self._shared) for side in sides]
         self._vectors = [side.take(own.firsts) for side, own in zip(sides, twins, strict=True)]
-        order = order_terms(products)
+        order = order_terms(self._shared, products)
         strategy = _choose(self._vectors, order, least, self.signed)
         self.pruned = strategy.tail > 0
         self.block_rows, self.cycles_per_cell = strategy.width, strategy.cycles
@@ -142,7 +144,7 @@ def _estimate(
     terms = np.flatnonzero(counts[0] != 0)
     # The chance that a left row holds each term, and that another, on the right, does.
     left = counts[0][terms] / max(len(samples[0].starts), 1)
-    right = (counts[-1][terms] - symmetric) / max(len(samples[-1].starts) - symmetric, 1)
+    right = (counts[-1][terms] - float(symmetric)) / max(len(samples[-1].starts) - symmetric, 1)
     dense = right * _POSTING > _HEAD_CELL
     postings = float(left[~dense] @ right[~dense])
     scanned = min(left[dense].sum() + postings * tiles.SCAN_SPEEDUP, 1)
@@ -168,7 +170,7 @@ def _candidate_share(samples: list[Prefixes], order: TermOrder, least: int, sign
     return sum(len(rows) for rows, _ in batches) / max(pairs, 1)
 
 
-def _frequencies(rows: SparseVectors | Prefixes, width: int) -> NDArray[np.int64]:
+def _frequencies(rows: SparseVectors | Prefixes, width: int) -> Numbers:
     """How many of the rows hold each column."""
     columns = rows.terms if isinstance(rows, Prefixes) else rows.columns
 
@@ -180,8 +182,7 @@ def _frequencies(rows: SparseVectors | Prefixes, width: int) -> NDArray[np.int64
     # Each thread needs counts of its own, which only rows enough repay.
     sizes = rows.stops - rows.starts + 1
     shares = threads.shares(sizes) if sizes.sum() > 4 * width * threads.count() else [slice(None)]
-    total: Any = sum(threads.run(count, shares), np.zeros(width, np.int64))
-    return total
+    return functools.reduce(np.add, threads.run(count, shares))
 
 
 @kernel

@@ -20,7 +20,11 @@ HALF = np.uint64(32)
 ABSENT = np.uint32(0xFFFFFFFF)
 
 _ONE = np.uint64(1)
-_LOOK_AHEAD = 16
+_LOOK_AHEAD = 32
+#: A table of more keys than this does not fit the cache.
+_CACHED = 1 << 17
+#: A table of this many keys grows by less, since its memory now matters more than its copying.
+_LARGE = 1 << 20
 
 
 @subroutine
@@ -61,7 +65,7 @@ class KeyTable:
             done, self._size = _number(table, keys, done, numbers, firsts[self._size - before :])
             if done == len(keys):
                 return firsts[: self._size - before]
-            self.reserve(4 * self._size)
+            self.reserve(self._size * (4 if self._size < _LARGE else 2))
 
     def reserve(self, expected: int) -> None:
         """Make room for this many keys in all."""
@@ -109,6 +113,9 @@ def _number(
     for i in range(np.uint64(start), np.uint64(len(keys))):
         if i + _LOOK_AHEAD < len(keys):
             prefetch(slots, keys[np.uint64(i + _LOOK_AHEAD)] * GOLDEN >> shift)
+            if size > _CACHED:  # by now that slot has come for a nearer key, and names its key
+                slot = slots[keys[np.uint64(i + _LOOK_AHEAD // 2)] * GOLDEN >> shift]
+                prefetch(known, slot & LOW_HALF)
         key = keys[i]
         hashed = key * GOLDEN
         tag = hashed << HALF

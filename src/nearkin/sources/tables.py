@@ -205,7 +205,8 @@ def loosely(name: str) -> str:
 
 
 def as_texts(values: list[Any]) -> list[str]:
-    return values if set(map(type, values)) <= {str} else list(map(as_text, values))
+    kinds = set(map(type, values))
+    return values if kinds <= {str} else list(map(str if kinds == {int} else as_text, values))
 
 
 def as_text(value: Any) -> str:

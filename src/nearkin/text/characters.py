@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -92,10 +93,19 @@ _PLAIN_LATIN = str.maketrans(
 
 def fold(text: str) -> str:
     """Remove differences of case, width and encoding, and optional Hebrew and Arabic marks."""
-    text = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    # A few lines at a time: `normalize` is many times faster on a string that needs no work.
+    normal = functools.partial(unicodedata.normalize, "NFKC")
+    stretches = re.findall("(?s:.{1,100}).*", text)
+    text = "".join(map(normal, map(str.casefold, map(normal, stretches))))
     for written, plain in _SAME_LETTERS.items():
         text = text.replace(written, plain)
-    return re.sub(_POINTING, "", text)
+    return re.sub(_POINTING, "", text) if beyond_cyrillic(text) else text
+
+
+def beyond_cyrillic(text: str) -> bool:
+    """Whether any character lies past the European alphabets. Far quicker than a pattern."""
+    units = np.frombuffer(text.encode("utf-16-le", "surrogatepass"), "<u2")
+    return bool(units.max(initial=0) >= 0x0590)
 
 
 def fold_accents(text: str) -> str:

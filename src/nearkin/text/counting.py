@@ -7,6 +7,7 @@ counted at other times or in other processes go together.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -24,7 +25,7 @@ from nearkin.text.words import Words
 Offsets = NDArray[np.int64]
 
 #: Text in a round. It bounds the memory for words that wait to be counted.
-ROUND_SIZE = 1 << 26
+ROUND_SIZE = 1 << 25
 #: Text that a kernel takes at a time, so that its buffers stay in the processor's cache.
 BATCH_SIZE = 1 << 18
 
@@ -87,15 +88,13 @@ class _Tally(NamedTuple):
     so_far: Numbers  #: by term: its count in the row at hand
 
 
-def count_terms(texts: Texts, rules: TermRules) -> list[Counts]:
+def count_terms(texts: Texts, rules: TermRules) -> Iterator[Counts]:
     """Count every text's terms. The blocks' rows, end to end, are the texts in order."""
     total = int(texts.sizes.sum())
     jit.expect(total * (3 + rules.pairs + rules.grams))
-    blocks: list[Counts] = []
     with feedback.progress("Counting terms", total) as advance:
         for rows in threads.cut(texts.sizes, ROUND_SIZE):
-            blocks += _count_round(texts, rows, rules, advance)
-    return blocks
+            yield from _count_round(texts, rows, rules, advance)
 
 
 def _count_round(

@@ -114,9 +114,10 @@ def _split(data: Bytes, offsets: Offsets, rules: _Rules, words: Words, firsts: O
                 words.starts[started] = size
                 started += 1 - inside
                 inside = 1
+                after = _past_short_letters(data, after, end, rules)
                 size = _copy(data, at, after, out, size)
-                if after == at + 1:
-                    out[size - 1] |= _LOWER_CASE
+                if data[at] < 0x80:
+                    out[size - (after - at)] |= _LOWER_CASE
             elif kind == IGNORED:
                 pass
             elif inside and _joins(kind, data, at, after, end, rules, out[size - 1]):
@@ -209,6 +210,18 @@ def _character(data: Bytes, at: int, end: int, rules: _Rules) -> tuple[int, int]
 
 
 @subroutine
+def _past_short_letters(data: Bytes, at: int, end: int, rules: _Rules) -> int:
+    """A short cut through the two-byte letters of Cyrillic, Greek, Hebrew and Arabic words."""
+    while at + 1 < end:
+        first, second = np.int64(data[np.uint64(at)]), np.int64(data[np.uint64(at + 1)])
+        point = np.uint64((first & 0x1F) << 6 | second & 0x3F)
+        if not 0xC2 <= first < 0xE0 or second & 0xC0 != 0x80 or rules.classes[point] != LETTER:
+            break
+        at += 2
+    return at
+
+
+@subroutine
 def _joins(
     kind: int, data: Bytes, at: int, after: int, end: int, rules: _Rules, before: np.uint8
 ) -> bool:
@@ -240,6 +253,9 @@ def _is_digit(byte: np.uint8) -> bool:
 
 @subroutine
 def _copy(data: Bytes, start: int, stop: int, out: Bytes, size: int) -> int:
+    if stop - start <= LANES and start + LANES <= len(data):
+        simd.copy_bytes(data, start, out, size, 0)
+        return size + stop - start
     while start < stop:
         out[np.uint64(size)] = data[np.uint64(start)]
         size += 1

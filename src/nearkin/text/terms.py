@@ -111,7 +111,7 @@ def _fold(written: Words, rules: TermRules) -> tuple[Words, NDArray[np.int64], N
 
 def _segment(text: str) -> str:
     """Put spaces between the words of scripts that are written without."""
-    if not re.search(characters.UNSPACED_PATTERN, text):
+    if not (characters.beyond_cyrillic(text) and re.search(characters.UNSPACED_PATTERN, text)):
         return text
     from icu4py.breakers import WordBreaker
 
@@ -144,9 +144,10 @@ def _stem(words: Words, allowed: NDArray[np.bool_], algorithm: str) -> Words:
     import Stemmer
 
     which = np.flatnonzero(allowed & ~words.hold(ord("0"), ord("9")))
-    # Without a cache: each word comes once.
-    stems = Stemmer.Stemmer(algorithm, 0).stemWords(words.take(which).lines().split(b"\n"))
-    stemmed = Words.from_lines(b"\n".join(stems))
+    numbers, firsts = distinct(words.take(which).keys())  # folding has made some words equal
+    lines = words.take(which[firsts]).lines().split(b"\n")
+    stems = Stemmer.Stemmer(algorithm, maxCacheSize=0).stemWords(lines)
+    stemmed = Words.from_lines(b"\n".join(stems)).take(numbers)
     filled = stemmed.stops > stemmed.starts  # some stemmers strip a short word to nothing
     return words.replace(which[filled], stemmed.take(filled))
 

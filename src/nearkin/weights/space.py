@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -67,20 +68,19 @@ def _embed_field(
     field: Field, queries: Field | None, options: Options, default: By, named: bool
 ) -> Space:
     rules, weighting, _ = recipe(options, default, field.texts)
-    vocabulary = Vocabulary()
-    own = asked = vocabulary.add(count_terms(field.texts, rules))
+    vocabulary = Vocabulary(named=named)
+    own = asked = [vocabulary.add(block) for block in count_terms(field.texts, rules)]
     if queries is not None:
-        asked = vocabulary.add(count_terms(queries.texts, rules), counted=False)
-    factors = vocabulary.factors(weighting)
-    del vocabulary
+        asked = [vocabulary.add(own, counted=False) for own in count_terms(queries.texts, rules)]
+    factors, spellings = vocabulary.factors(weighting), vocabulary.spellings
+    del vocabulary  # its table of keys may be as large as the vectors
+    names = functools.partial(column_names, spellings) if named else None
+    weights = None
+    if named:
+        weights = functools.partial(row_weights, list(asked), factors=factors, weighting=weighting)
     source = weigh(own, factors, weighting)
-    space = Space(source, source if queries is None else weigh(asked, factors, weighting))
-    if not named:
-        return space
-    return space._replace(
-        names=lambda columns: column_names([*own, *asked], columns),
-        weights=lambda row: row_weights(asked, row, factors, weighting),
-    )
+    others = source if queries is None else weigh(asked, factors, weighting)
+    return Space(source, others, names, weights)
 
 
 def _matching(queries: Documents, documents: Documents) -> Sequence[Field]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from nearkin.runtime import threads
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import ABSENT, KeyTable, Numbers
-from nearkin.text.counting import Counts
+from nearkin.text.counting import Counts, TermNames
 from nearkin.weights.matrices import Floats, Offsets, SparseVectors, scale_to_unit
 
 _TABULATED_COUNTS = 256
@@ -34,60 +34,85 @@ class Weighting:
             return 1 + np.log(counts, dtype=np.float64)
         return counts / (counts.sum() if self.tf == "share" else 1.0)
 
-    def of_frequencies(self, frequency: NDArray[np.int64], documents: int) -> Floats:
+    def of_frequencies(self, frequency: Numbers, documents: int) -> Floats:
         """Each term's factor. It is 0 for terms outside the limits, which unseen ones never are."""
         least, most = (
             limit * documents if isinstance(limit, float) else limit
             for limit in (self.min_df, self.max_df)
         )
-        possible = np.arange(frequency.max(initial=0) + 1)
-        factors = np.log((1 + documents) / (1 + possible)) + 1 if self.idf else possible * 0 + 1.0
+        possible = np.arange(int(frequency.max(initial=0)) + 1)
+        factors = np.ones(len(possible))
+        if self.idf:
+            factors += np.log((1 + documents) / (1 + possible))
         # Rounded, because 0.07 of 100 documents must be 7.
         factors[1:][(possible[1:] < round(least, 9)) | (possible[1:] > round(most, 9))] = 0
+        if (factors == 1).all():
+            return np.broadcast_to(1.0, len(frequency))  # which takes no memory
         return factors[frequency]
 
 
-class Placement(NamedTuple):
-    """A block, and the column of each of its term numbers (`ABSENT` for none)."""
+class Placed(NamedTuple):
+    """A block's counts, and the column of each of its term numbers (`ABSENT` for none)."""
 
-    block: Counts
+    offsets: Offsets
+    terms: Numbers
+    counts: Numbers
+    columns: Numbers
+
+    @classmethod
+    def of(cls, block: Counts, columns: Numbers) -> Placed:
+        return cls(block.offsets, block.terms, block.counts, columns)
+
+    @property
+    def height(self) -> int:
+        return len(self.offsets) - 1
+
+
+class Spelling(NamedTuple):
+    """A block's names for its terms, and their columns."""
+
+    names: TermNames
     columns: Numbers
 
 
 class Vocabulary:
     """Gives term keys their columns, and keeps the document frequencies of a collection."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, named: bool = False) -> None:
         self.table = KeyTable()
-        self.document_frequency = np.zeros(0, np.int64)
         self.documents = 0
+        #: Kept only if `named`: for word pairs they are as large as the counts.
+        self.spellings: list[Spelling] = []
+        self._named = named
+        self._frequency = np.zeros(0, np.uint32)
 
-    def add(self, blocks: Sequence[Counts], *, counted: bool = True) -> list[Placement]:
-        """Give the blocks' terms columns. Queries are not `counted` among the documents."""
-        held = [np.flatnonzero(block.document_frequency) for block in blocks]
-        self.table.reserve(len(self.table) + sum(map(len, held[:2])))
-        placements = []
-        for block, terms in zip(blocks, held, strict=True):
-            columns = np.full(len(block.keys), ABSENT)
-            columns[terms] = self.table.add(block.keys[terms])
-            placements.append(Placement(block, columns))
-        frequency = np.zeros(len(self.table), np.int64)
-        frequency[: len(self.document_frequency)] = self.document_frequency
+    def add(self, block: Counts, *, counted: bool = True) -> Placed:
+        """Give a block's terms columns. Queries are not `counted` among the documents."""
+        held = block.document_frequency != 0
+        keys, columns = block.keys[held], np.full(len(held), ABSENT)
+        self.table.reserve(len(keys))
+        columns[held] = self.table.add(keys)
+        if len(self.table) > len(self._frequency):
+            known, self._frequency = self._frequency, np.zeros(2 * len(self.table), np.uint32)
+            self._frequency[: len(known)] = known
         if counted:
-            for block, columns in placements:
-                _add_frequencies(block.document_frequency, columns, frequency)
-                self.documents += len(block)
-        self.document_frequency = frequency
-        return placements
+            _add_frequencies(block.document_frequency, columns, self._frequency)
+            self.documents += len(block)
+        if self._named:
+            self.spellings.append(Spelling(block.names, columns))
+        return Placed.of(block, columns)
 
     def factors(self, weighting: Weighting) -> Floats:
-        return weighting.of_frequencies(self.document_frequency, self.documents)
+        return weighting.of_frequencies(self._frequency[: len(self.table)], self.documents)
 
 
-def weigh(placements: Sequence[Placement], factors: Floats, weighting: Weighting) -> SparseVectors:
-    """The blocks' rows, end to end, at unit length. `factors` go by column."""
-    rows = np.cumsum([0, *(len(block) for block, _ in placements)])
-    entries = np.cumsum([0, *(len(block.terms) for block, _ in placements)])
+def weigh(blocks: list[Placed], factors: Floats, weighting: Weighting) -> SparseVectors:
+    """The blocks' rows, end to end, at unit length. `factors` go by column.
+
+    This empties `blocks`, so that counts can be freed as the vectors take their place.
+    """
+    rows = np.cumsum([0, *(block.height for block in blocks)])
+    entries = np.cumsum([0, *(len(block.terms) for block in blocks)])
     vectors = SparseVectors(
         np.empty(rows[-1], np.int64),
         np.empty(rows[-1], np.int64),
@@ -100,49 +125,45 @@ def weigh(placements: Sequence[Placement], factors: Floats, weighting: Weighting
     logarithmic = weighting.tf == "log"
     counts = np.arange(_TABULATED_COUNTS, dtype=np.float64).clip(1)
     tabulated = weighting.of_counts(counts) if logarithmic else counts
+    waiting = dict(enumerate(blocks))
+    blocks.clear()
 
     def weigh_block(i: int) -> None:
-        block, columns = placements[i]
-        source = _Block(block.offsets, block.terms, block.counts, columns)
-        own_rows = vectors.take(slice(rows[i], rows[i + 1]))
-        _weigh(source, factors, tabulated, logarithmic, own_rows, int(entries[i]))
+        block, own_rows = waiting.pop(i), vectors.take(slice(rows[i], rows[i + 1]))
+        by_term, placed = np.zeros(len(block.columns)), block.columns != ABSENT
+        by_term[placed] = factors[block.columns[placed]]
+        _weigh(block, by_term, tabulated, logarithmic, own_rows, int(entries[i]))
 
-    threads.run(weigh_block, range(len(placements)))
+    threads.run(weigh_block, list(waiting))
     return vectors
 
 
 def row_weights(
-    placements: Sequence[Placement], row: int, factors: Floats, weighting: Weighting
+    blocks: Sequence[Placed], row: int, factors: Floats, weighting: Weighting
 ) -> Floats:
     """What `weigh` gives a row before it scales it to unit length."""
-    for block, columns in placements:
-        if row < len(block):
+    for block in blocks:
+        if row < block.height:
             entries = slice(block.offsets[row], block.offsets[row + 1])
-            own = factors[columns[block.terms[entries]]]
+            own = factors[block.columns[block.terms[entries]]]
             return weighting.of_counts(block.counts[entries][own > 0]) * own[own > 0]
-        row -= len(block)
+        row -= block.height
     raise IndexError(row)
 
 
-def column_names(placements: Sequence[Placement], columns: NDArray[Any]) -> list[str]:
+def column_names(spellings: Sequence[Spelling], columns: NDArray[Any]) -> list[str]:
     """Spell out the terms of these columns, each of which one of the blocks must hold."""
     wanted, positions = np.unique(columns, return_inverse=True)
-    names = np.empty(len(wanted), object)
-    for block, placed in placements:
-        terms = np.flatnonzero(np.isin(placed, wanted[np.equal(names, None)]))  # type: ignore[call-overload]
-        names[np.searchsorted(wanted, placed[terms])] = block.names(terms)
+    names, missing = np.empty(len(wanted), object), np.ones(len(wanted), np.bool_)
+    for spell, placed in spellings:
+        terms = np.flatnonzero(np.isin(placed, wanted[missing]))
+        found = np.searchsorted(wanted, placed[terms])
+        names[found], missing[found] = spell(terms), False
     return list(names[positions])
 
 
-class _Block(NamedTuple):
-    offsets: Offsets
-    terms: Numbers
-    counts: Numbers
-    columns: Numbers
-
-
 @kernel
-def _add_frequencies(own: Numbers, columns: Numbers, total: NDArray[np.int64]) -> None:
+def _add_frequencies(own: Numbers, columns: Numbers, total: Numbers) -> None:
     for term in range(len(own)):
         if own[term]:
             total[columns[term]] += own[term]
@@ -150,25 +171,27 @@ def _add_frequencies(own: Numbers, columns: Numbers, total: NDArray[np.int64]) -
 
 @kernel
 def _weigh(
-    block: _Block,
+    block: Placed,
     factors: Floats,
     tabulated: Floats,
     logarithmic: bool,
     vectors: SparseVectors,
     size: int,
 ) -> None:
+    """Here `factors` go by the block's own term numbers."""
     for row in range(len(block.offsets) - 1):
         vectors.starts[row] = start = size
         squares = 0.0
         for at in range(np.uint64(block.offsets[row]), np.uint64(block.offsets[row + 1])):
-            column, count = block.columns[block.terms[at]], block.counts[at]
-            if column == ABSENT or factors[column] == 0:
+            term, count = block.terms[at], block.counts[at]
+            column = block.columns[term]
+            if factors[term] == 0:
                 continue
             if count < len(tabulated):
                 weight = tabulated[count]
             else:
                 weight = 1 + math.log(count) if logarithmic else float(count)
-            weight *= factors[column]
+            weight *= factors[term]
             squares += weight * weight
             vectors.columns[np.uint64(size)], vectors.values[np.uint64(size)] = column, weight
             size += 1

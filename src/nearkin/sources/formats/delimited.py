@@ -129,7 +129,7 @@ def _read_regular(content: bytes, name: str, layout: Layout) -> Table | None:
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(content),
-            pyarrow.csv.ReadOptions(column_names=names, skip_rows=len(above), block_size=16 * MIB),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows=len(above), block_size=4 * MIB),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )

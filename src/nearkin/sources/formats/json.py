@@ -20,8 +20,8 @@ _BRACE = ord("{")
 def read(file: File, reading: Reading) -> list[Table]:
     content, _ = file.utf8()
     lines = _lines(content)
-    first = next((line for line in lines if not _blank(line)), None)
-    if first is None or (_stands_alone(first) and len(content.strip()) > len(bytes(first).strip())):
+    first = list(itertools.islice(itertools.filterfalse(_blank, lines), 2))
+    if not first or (len(first) == 2 and _stands_alone(first[0])):
         return [_line_by_line(file, lines)]
     value = _parse(content, file, 1)
     if isinstance(value, dict) and not reading.expected.isdisjoint(map(loosely, value)):

@@ -7,9 +7,16 @@ from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
 from nearkin.sources.tables import ArrowTable, Table
 
+#: Read whole, a column of long texts would be copied over and over as it grows.
+_BATCH_ROWS = 2048
+
 
 def read(file: File, reading: Reading) -> list[Table]:
-    parquet = pyarrow.parquet.ParquetFile(pa.BufferReader(file.read()))
-    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-    file.allowance.spend(sum(group.total_byte_size for group in groups), file.name)
-    return [ArrowTable(file.name, parquet.read())]
+    as_it_lies = file.content is None and not file.compression
+    with pa.memory_map(file.name) if as_it_lies else pa.BufferReader(file.read()) as source:
+        parquet = pyarrow.parquet.ParquetFile(source)
+        batches = []
+        for batch in parquet.iter_batches(_BATCH_ROWS):
+            file.allowance.spend(batch.nbytes, file.name)
+            batches.append(batch)
+        return [ArrowTable(file.name, pa.Table.from_batches(batches, parquet.schema_arrow))]

@@ -140,7 +140,7 @@ def gather(selections: Sequence[Selection], reading: Reading, *, from_files: boo
             ids = range(len(table))
         elif own is None:
             prefix = f"{printable(table.name)}:" if len(selections) > 1 else ""
-            ids += [f"{prefix}{row}" for row in range(1, len(table) + 1)]
+            ids += [f"{prefix}{row}" for row in table.numbers or range(1, len(table) + 1)]
         else:
             written = as_texts(own)
             if not isinstance(table, DocumentTable):

@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,7 +99,9 @@ def matrix(table: Table, columns: Sequence[int]) -> NDArray[np.float64]:
 
 def read_cells(cells: Sequence[Any], table: Table) -> list[Any]:
     """Each cell as a finite number or a list of them, or else None."""
-    texts = {cell: cell.translate(_SPACERS) for cell in cells if isinstance(cell, str)}
+    texts = {
+        cell: normalize("NFKC", cell).translate(_SPACERS) for cell in cells if isinstance(cell, str)
+    }
     mark = _decimal_mark(set(texts.values()), table)
     plain = str.maketrans({mark: ".", "." if mark == "," else ",": None})
 

@@ -30,6 +30,8 @@ class Table(abc.ABC):
     typed: bool = False
     #: What stands between the cells of a text file.
     separator: str = ""
+    #: What its rows are known by if they have no ids, where that is not 1, 2, 3.
+    numbers: Sequence[int] = ()
     #: Its path within the source folder.
     shard: str = ""
     #: Writes these rows in the format that it came in, where plain records would lose something.

@@ -27,6 +27,7 @@ NAMES = {
 }  # fmt: skip
 DEFAULT = "en"
 
+_OWN_LISTS = {path.stem: path for path in Path(__file__).with_name("stop_words").glob("*.txt")}
 #: Packaged lists mix in nouns and verbs. Their short words are nearly all function words.
 _LONGEST_PACKAGED_WORD = 4
 #: A character of these is a syllable of many words, so none is dropped.
@@ -76,15 +77,15 @@ def detect(texts: Texts) -> str:
 
     if evidence(DEFAULT) >= _PLAINLY_ENGLISH:
         return DEFAULT
-    best = max(NAMES, key=evidence)
+    # Related languages share their commonest words. In a tie, take one with a list of our own.
+    best = max(NAMES, key=lambda code: (evidence(code), code in _OWN_LISTS))
     return best if evidence(best) >= _LEAST_EVIDENCE else DEFAULT
 
 
 @functools.cache
 def _function_words(code: str) -> frozenset[str]:
-    own = Path(__file__).with_name("stop_words") / f"{code}.txt"
-    if own.exists():
-        return frozenset(fold(own.read_text("utf-8")).split())
+    if code in _OWN_LISTS:
+        return frozenset(fold(_OWN_LISTS[code].read_text("utf-8")).split())
     import stopwordsiso
 
     words = fold("\n".join(stopwordsiso.stopwords(code))).split("\n")

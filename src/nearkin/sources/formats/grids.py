@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,6 +39,7 @@ def find_header(rows: Grid, reading: Reading) -> int | None:
     top = list(itertools.islice((i for i, row in enumerate(rows) if filled(row)), _HEADER_ROWS))
     if not top:
         return None
+    top = list(itertools.dropwhile(lambda i: _is_comment(rows[i], reading), top)) or top
     sizes = [filled(rows[i]) for i in top]
     hits = [names_in(rows[i], reading.expected) for i in top]
     best = hits.index(max(hits))
@@ -50,12 +52,22 @@ def find_header(rows: Grid, reading: Reading) -> int | None:
         or (best <= _TITLE_ROWS and top[best] - 1 not in top and top[best - 1] - top[0] == best - 1)
     ):
         return top[best]
+    if max(sizes) == 1 and len(top) > 2 and top[1] - top[0] > 1 and top[2] - top[1] == 1:
+        # One column, whose first row stands apart: a title if it is wordier than the next.
+        first, second = (len(" ".join(map(as_text, rows[i])).split()) for i in top[:2])
+        return top[first > second]
     for i, size in zip(top, sizes, strict=True):
         # pandas leaves the heading of its index empty.
         unnamed_index = len(rows[i]) > 1 and rows[i][0] == "" and size == len(rows[i]) - 1
         if 2 * (size + unnamed_index) > max(sizes):
             return i
     raise AssertionError("the fullest row always qualifies")
+
+
+def _is_comment(row: Sequence[Any], reading: Reading) -> bool:
+    return bool(re.match(r"# \S", as_text(row[0]))) and filled(row) == 1 > names_in(
+        row, reading.asked
+    )
 
 
 def note_title(name: str, rows: Grid, header: int) -> None:

@@ -35,10 +35,13 @@ def read(file: File, reading: Reading) -> list[Table]:
 
 
 def _lines(content: bytes) -> list[memoryview]:
-    """Only a newline ends a line: JSON strings may hold other line separators as they are."""
+    """JSON strings may hold Unicode's other line separators as they are, so those end no line."""
+    end = ord("\n" if b"\n" in content else "\r")
     view, step = memoryview(content), 1 << 24
     data = np.frombuffer(content, np.uint8)
-    ends = [np.flatnonzero(data[at : at + step] == 10) + at + 1 for at in range(0, len(data), step)]
+    ends = [
+        np.flatnonzero(data[at : at + step] == end) + at + 1 for at in range(0, len(data), step)
+    ]
     edges = np.concatenate([[0], *ends, [len(content)]]).tolist()
     return [view[start:stop] for start, stop in itertools.pairwise(edges)]
 
@@ -80,7 +83,7 @@ def _line_by_line(file: File, lines: list[memoryview]) -> Table:
 
     def rewrite(rows: Rows) -> bytes:
         content = b"".join([kept[row] for row in rows.tolist()])
-        return content if content.endswith(b"\n") or not content else content + b"\n"
+        return content if content.endswith((b"\n", b"\r")) or not content else content + b"\n"
 
     table.rewrite = rewrite
     return table

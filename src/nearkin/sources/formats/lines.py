@@ -1,4 +1,4 @@
-"""Plain text with one document on each line. A line's id is its number."""
+"""Plain text with one document on each line that is not empty. Its id is its line number."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ def read(file: File, reading: Reading) -> list[Table]:
     encoding = file.encoding_of(content)
     # Unlike `splitlines`, this breaks only at line ends, and so counts lines as an editor does.
     lines = io.StringIO(file.decode(content, encoding), newline="").readlines()
+    numbers = [number for number, line in enumerate(lines, 1) if not line.isspace()]
+    lines = [lines[number - 1] for number in numbers]
     table = TextTable(file.name, [line.rstrip("\r\n") for line in lines])
+    table.numbers = numbers
     table.rewrite = lambda rows: "".join(lines[row] for row in rows.tolist()).encode(encoding)
     return [table]

@@ -60,8 +60,7 @@ def find_layout(head: str, name: str, reading: Reading) -> Layout | None:
     # The first row is one cell: a title above a table, or the header of texts with commas.
     if named(single) or best.agreement < 1:
         return single
-    cells = [cell for row in best.rows[best.header :] for cell in row[1:]]
-    if best.separator != "\t" and all(cell.startswith(" ") for cell in cells):
+    if best.spaced:  # as in prose
         return single
     if best.separator != "," or not filled(best.rows[best.header - 1]):
         return best

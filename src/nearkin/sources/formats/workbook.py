@@ -34,7 +34,8 @@ def read(file: File, reading: Reading) -> list[Table]:
     listing = f"Choose among {', '.join(map(repr, book.sheet_names))} with --sheet."
     if not names:
         raise InputError(f"{file.name} has no sheet {reading.sheet or 'to show'!r}. {listing}")
-    grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    grids = {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
     headers = {name: at for name in names if (at := find_header(grids[name], reading)) is not None}
 
     chosen = list(headers)

@@ -1,0 +1,16 @@
+"""Imports point one way, as ARCHITECTURE.md lays out."""
+
+import re
+from pathlib import Path
+
+import nearkin
+
+LAYERS = ["errors", "runtime", "options", "sources", "text", "weights", "join", "results", "tasks", "estimators", "cli"]
+
+
+def test_imports_point_only_up():
+    root = Path(nearkin.__file__).parent
+    for path in set(root.rglob("*.py")) - set(root.glob("__*__.py")):
+        allowed = LAYERS[: LAYERS.index(path.relative_to(root).parts[0].removesuffix(".py")) + 1]
+        imported = re.findall(r"from nearkin(?:\.| import )(\w+)", path.read_text("utf-8"))
+        assert set(imported) <= set(allowed), path

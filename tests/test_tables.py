@@ -177,6 +177,12 @@ def test_bad_json(write, content, message):
         read(write("a.jsonl", content))
 
 
+def test_a_line_in_another_encoding_is_named(write):
+    content = '{"text": "café crème"}\n'.encode() * 20_000 + b'{"text": "caf\xe9"}\n'
+    with pytest.raises(InputError, match="line 20001 is not valid UTF-8"):
+        nearkin.dedup(write("a.jsonl", content))
+
+
 def test_lines(write):
     path = write("a.txt", "one, two\r\n\r\nthree\u2028four\n \n")
     assert read(path, lines=True) == [("1", "one, two"), ("3", "three\u2028four")]

@@ -50,10 +50,7 @@ class Table(abc.ABC):
 
     def texts(self, columns: Sequence[int]) -> Texts:
         """These columns' cells as text, each on a line of its own."""
-        cells = [as_texts(self.values(column)) for column in columns]
-        if len(cells) == 1:
-            return ListTexts(cells[0])
-        return ListTexts(list(map("\n".join, zip(*cells, strict=True))))
+        return ListTexts(as_lines([self.values(column) for column in columns]))
 
     @property
     def keys(self) -> list[str]:
@@ -204,6 +201,12 @@ def printable(name: str) -> str:
 def loosely(name: str) -> str:
     """A column's name without its case and spacing."""
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def as_lines(columns: list[list[Any]]) -> list[str]:
+    """Each row's cells as one text, a line each."""
+    cells = list(map(as_texts, columns))
+    return cells[0] if len(cells) == 1 else list(map("\n".join, zip(*cells, strict=True)))
 
 
 def as_texts(values: list[Any]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import abc
 import bisect
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,22 @@ class ListTexts(Texts):
         if len(offsets) > len(strings) + 1:  # some text holds a NUL of its own
             return ListTexts([text.replace("\0", " ") for text in strings]).encode(slice(None))
         return data, offsets
+
+
+class DeferredTexts(Texts):
+    """Texts that `strings` makes only when their batch is due. `lengths` are estimates."""
+
+    def __init__(self, strings: Callable[[slice], list[str]], lengths: NDArray[np.int64]) -> None:
+        self._strings, self._estimates = strings, lengths
+
+    def __getitem__(self, row: int) -> str:
+        return self._strings(slice(row, row + 1))[0]
+
+    def _lengths(self) -> NDArray[np.int64]:
+        return self._estimates
+
+    def encode(self, rows: slice) -> Encoded:
+        return ListTexts(self._strings(rows)).encode(slice(None))
 
 
 class ArrowTexts(Texts):

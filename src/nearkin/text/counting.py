@@ -128,6 +128,8 @@ def _split(texts: Texts, rows: slice, rules: TermRules, advance: feedback.Advanc
     for part in threads.cut(texts.sizes[rows], BATCH_SIZE):
         batch = _within(rows, part)
         words, offsets = splitter.split(*texts.encode(batch))
+        if words.size > len(room):  # the sizes were only estimates
+            room = np.empty(words.size, np.uint32)
         numbers, room = room[: words.size], room[words.size :]
         new_words.append(words.take(table.add_into(words.keys(), numbers)).lines())
         batches.append(_Batch(numbers, offsets))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -12,7 +13,8 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
-from nearkin.sources.tables import RecordTable, Rows, Table, loosely
+from nearkin.sources.tables import RecordTable, Rows, Table, as_lines, loosely
+from nearkin.sources.texts import DeferredTexts, Texts
 
 _BRACE = ord("{")
 
@@ -73,13 +75,18 @@ def _parse(text: bytes | memoryview, file: File, line: int) -> Any:
 
 
 def _line_by_line(file: File, lines: list[memoryview]) -> Table:
-    kept, values = [], []
-    for number, line in enumerate(lines, 1):
-        if (line and line[0] == _BRACE) or not _blank(line):
-            kept.append(line)
-            value = _parse(line, file, number)
-            values.append(value if type(value) is dict else _record(value, file, f"line {number}"))
-    table = RecordTable(file.name, values)
+    numbers = [n for n, own in enumerate(lines, 1) if (own and own[0] == _BRACE) or not _blank(own)]
+    kept = [lines[number - 1] for number in numbers]
+
+    def record(row: int) -> dict[str, Any]:
+        return _record(_parse(kept[row], file, numbers[row]), file, f"line {numbers[row]}")
+
+    table: Table
+    try:
+        cells = list(map(msgspec.json.Decoder(dict[str, msgspec.Raw]).decode, kept))
+        table = _UndecodedTable(file.name, cells, record)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        table = RecordTable(file.name, list(map(record, range(len(kept)))))
 
     def rewrite(rows: Rows) -> bytes:
         content = b"".join([kept[row] for row in rows.tolist()])
@@ -87,6 +94,40 @@ def _line_by_line(file: File, lines: list[memoryview]) -> Table:
 
     table.rewrite = rewrite
     return table
+
+
+class _UndecodedTable(RecordTable):
+    """Cells that still point into the file. As strings, all at once, they could take four times
+    its size, so texts are decoded a batch at a time."""
+
+    def __init__(
+        self, name: str, cells: list[dict[str, Any]], record: Callable[[int], dict[str, Any]]
+    ) -> None:
+        super().__init__(name, cells)
+        self._record = record
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        return self._decode(column, slice(stop))
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        return map(self._record, rows.tolist())
+
+    def texts(self, columns: Sequence[int]) -> Texts:
+        def strings(rows: slice) -> list[str]:
+            return as_lines([self._decode(column, rows) for column in columns])
+
+        keys = [self.header[column] for column in columns]
+        sizes = [[len(cells.get(key, "")) + 1 for cells in self._records] for key in keys]
+        return DeferredTexts(strings, np.array(sizes, np.int64).sum(axis=0))
+
+    def _decode(self, column: int, rows: slice) -> list[Any]:
+        key = self.header[column]
+        try:
+            return msgspec.json.decode(
+                msgspec.json.encode([own.get(key) for own in self._records[rows]])
+            )
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            return [self._record(row).get(key) for row in range(len(self))[rows]]
 
 
 def _record(value: Any, file: File, place: str) -> dict[str, Any]:

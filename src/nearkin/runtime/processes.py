@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import os
+import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from nearkin.runtime import threads
+from nearkin.runtime import feedback, threads
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -31,16 +34,16 @@ def in_order(
 
         def finish(item: T, future: Any) -> R:
             try:
-                return work(item) if future is None else future.result()
+                return work(item) if future is None else _retold(*future.result())
             except pool.broken:
                 pass
             # Every queued item fails with the one at fault, which only a run alone can single out.
             with contextlib.closing(_Pool(1)) as alone, contextlib.suppress(pool.broken):
-                return alone.submit(work, item).result()
+                return _retold(*alone.submit(work, item).result())
             return crashed(item)
 
         for item in items:
-            if pending or (spent > START_AFTER and workers > 1 and slow(item)):
+            if pending or (spent > START_AFTER and workers > 1 and slow(item) and _may_start()):
                 pending.append((item, pool.submit(work, item) if slow(item) else None))
                 if len(pending) > workers * _QUEUED_PER_PROCESS:
                     yield finish(*pending.popleft())
@@ -51,6 +54,31 @@ def in_order(
                 yield result
         while pending:
             yield finish(*pending.popleft())
+
+
+def _may_start() -> bool:
+    """A worker of the caller's own `multiprocessing.Pool` may not start processes."""
+    import multiprocessing
+
+    return not multiprocessing.current_process().daemon
+
+
+def _overheard(work: Callable[[T], R], item: T) -> tuple[R, list[str]]:
+    """A result with its notices, since the caller's listener is in another process."""
+    notices: list[str] = []
+
+    class Recorder(feedback.Listener):
+        def notice(self, message: str) -> None:
+            notices.append(message)
+
+    with feedback.listening(Recorder()):
+        return work(item), notices
+
+
+def _retold(result: R, notices: list[str]) -> R:
+    for message in notices:
+        feedback.notice(message)
+    return result
 
 
 class _Pool:
@@ -69,17 +97,48 @@ class _Pool:
         self.broken = loky.BrokenProcessPool
         if self._executor is not None:
             with contextlib.suppress(self.broken):
-                return self._executor.submit(work, item)
-        self._executor = loky.ProcessPoolExecutor(self._workers, initializer=_ignore_ctrl_c)
-        return self._executor.submit(work, item)
+                return self._executor.submit(_overheard, work, item)
+        self._executor = loky.ProcessPoolExecutor(
+            self._workers, initializer=_follow, initargs=(os.getpid(),)
+        )
+        with _holding_ctrl_c():  # the first item starts every process
+            return self._executor.submit(_overheard, work, item)
 
     def close(self) -> None:
         if self._executor is not None:
+            queue = getattr(self._executor, "_call_queue", None)
             self._executor.shutdown(kill_workers=True)
+            # This thread is the last to hold the pool's semaphores, and loky does not wait for it.
+            # An exit while it frees them prints a warning of a leak.
+            if feeder := getattr(queue, "_thread", None):
+                feeder.join(1)
 
 
-def _ignore_ctrl_c() -> None:
-    """The terminal signals every process. The first one ends the others, without a traceback."""
-    import signal
+@contextlib.contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Processes inherit the held signal, so Ctrl-C cannot break into one that is still starting."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # loky would start it within the block, which lifts the hold
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _follow(parent: int) -> None:
+    """The terminal signals every process. The parent ends the others, without a traceback, and
+    if it is killed before it can, they end themselves."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere a launcher may stand between the two
+        threading.Thread(target=watch, daemon=True).start()

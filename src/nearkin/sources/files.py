@@ -32,9 +32,13 @@ class Allowance:
     def __init__(self, size: int) -> None:
         self._limit = self._left = max(size * MOST_EXPANSION, ALWAYS_ALLOWED)
 
+    @property
+    def exhausted(self) -> bool:
+        return self._left < 0
+
     def spend(self, size: int, name: str) -> None:
         self._left -= size
-        if self._left < 0:
+        if self.exhausted:
             raise InputError(
                 f"{name} expands to more than {self._limit // MIB:,} MiB, which is past the limit "
                 f"of {MOST_EXPANSION} times its size. If you trust it, unpack it first."
@@ -58,6 +62,7 @@ class File:
     content: bytes | None = None
     shard: str = ""  #: its path within the source folder
     encoding: str | None = None  #: as the user gave it
+    label: str | None = None  #: the encoding that its sender claims, in a mail or HTTP header
     incidental: bool = False  #: whether it was found in a folder or archive, and not named
     #: The format and the compression, such as `.csv` and `.gz`. Either may be empty.
     ending: str = field(init=False)
@@ -119,12 +124,10 @@ class File:
         step = _DETECTION_BYTES // 2
         stretches = range(0, len(content), step)
         start = next((at for at in stretches if not content[at : at + step].isascii()), 0)
-        encoding = (
-            self.encoding
-            or (
-                chardet.detect(content[start : start + 3 * step], prefer_superset=False)["encoding"]
-            )
-        )
+        # Labels are often wrong or unknown. In this form chardet believes only one that fits.
+        label = f'<meta charset="{self.label}">'.encode(errors="replace") if self.label else b""
+        sample = label + content[start : start + 3 * step]
+        encoding = self.encoding or chardet.detect(sample, prefer_superset=False)["encoding"]
         if encoding is None:
             error = InputError if self.ending.strip(".0123456789") else OtherKindError
             raise error(f"{self.name} is not a text file. If it is one, give its --encoding.")
@@ -153,6 +156,10 @@ def compressed(raw: Any, compression: str, mode: str) -> Any:
     """A context for reading (`rb`) or writing (`wb`) through a compression, which may be none."""
     if not compression:
         return contextlib.nullcontext(raw)
+    if compression == ".zst" and mode == "rb":
+        import pyarrow as pa
+
+        return pa.CompressedInputStream(raw, "zstd")  # zstandard takes a cut file for a whole one
     if compression == ".zst":
         import zstandard
 
@@ -162,6 +169,10 @@ def compressed(raw: Any, compression: str, mode: str) -> Any:
 
         return gzip.GzipFile("", mode, 6, raw, mtime=0)  # no name or time: repeatable bytes
     return importlib.import_module(COMPRESSIONS[compression]).open(raw, mode)
+
+
+def damaged(name: str, cause: str) -> InputError:
+    return InputError(f"{name} is damaged: {cause}. Replace it with a sound copy.")
 
 
 @contextlib.contextmanager
@@ -177,4 +188,7 @@ def blamed(name: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{name} cannot be read: {error.strerror}.") from error
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
-        raise InputError(f"{name} is damaged, or not what its ending says ({cause}).") from error
+        raise InputError(
+            f"{name} is damaged, or not what its ending says ({cause}). Replace it with a sound "
+            "copy, or correct its ending."
+        ) from error

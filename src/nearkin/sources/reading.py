@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
+import traceback
 from collections.abc import Iterator, Sequence
 
 from nearkin.errors import InputError
 from nearkin.runtime import feedback, processes
 from nearkin.sources import formats
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File, OtherKindError
+from nearkin.sources.files import File, OtherKindError, damaged
 from nearkin.sources.tables import Table
 from nearkin.sources.walking import Found, Skipped, Unread, unpack
 
@@ -23,7 +24,7 @@ def read_all(found: Sequence[Found], reading: Reading) -> Iterator[Outcome]:
         return isinstance(own, File) and formats.format_of(own, reading).slow
 
     def crashed(own: Found) -> Sequence[Outcome]:
-        return [Unread(own.name, InputError(f"{own.name} is damaged: it crashed its parser."))]
+        return [Unread(own.name, damaged(own.name, "it crashed its parser"))]
 
     with feedback.progress("Reading", len(found)) as advance:
 
@@ -34,7 +35,17 @@ def read_all(found: Sequence[Found], reading: Reading) -> Iterator[Outcome]:
 
         work = functools.partial(_read, reading=reading)
         for outcomes in processes.in_order(work, members(), slow, crashed):
-            yield from outcomes
+            for outcome in outcomes:
+                if isinstance(outcome, Unread):
+                    _let_go(outcome.error)
+                yield outcome
+
+
+def _let_go(error: BaseException | None) -> None:
+    """An error waits for the report, and its frames would hold the file's content until then."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def _read(found: Found, reading: Reading) -> Sequence[Outcome]:

@@ -12,22 +12,27 @@ from nearkin.sources.files import File, blamed
 from nearkin.sources.tables import loosely
 
 _COMPRESSIONS = {
-    b"\x1f\x8b": ".gz",
-    b"BZh": ".bz2",
-    b"\xfd7zXZ": ".xz",
-    b"\x28\xb5\x2f\xfd": ".zst",
+    rb"\x1f\x8b": ".gz",
+    rb"BZh\d(1AY&SY|\x17rE8P)": ".bz2",
+    rb"\xfd7zXZ": ".xz",
+    rb"(\x28\xb5\x2f\xfd|P\x2a\x4d\x18)": ".zst",
 }
+_PROLOGUE = rb"(\xef\xbb\xbf)?\s*(?><\?.*?>\s*|<!--.*?-->\s*)*"
 _SIGNATURES = {
+    rb".{257}ustar[\0 ]": ".tar",
     rb"%PDF-": ".pdf",
-    rb"PAR1": ".parquet",
+    rb"PAR1[\0-\x08\x0e-\x1f]": ".parquet",
     rb"\x93NUMPY": ".npy",
     rb"WARC/\d": ".warc",
     rb"{\\rtf": ".rtf",
-    rb"PK\x03\x04": ".zip",
-    rb".{257}ustar": ".tar",
-    rb".{0,1000}<(rss|feed|rdf:RDF)[\s>]": ".rss",
-    rb"(\xef\xbb\xbf)?\s*<(?i:!doctype html|html)": ".html",
+    rb"PK(\x03\x04|\x05\x06)": ".zip",
+    rb"\xd0\xcf\x11\xe0": ".doc",
+    _PROLOGUE + rb"(<!DOCTYPE[^>]*>\s*)?<(rss|feed|rdf:RDF)[\s>]": ".rss",
+    _PROLOGUE + rb"<(?i:!doctype html|html)": ".html",
+    rb"([\w-]+:[^\n]*\n([ \t][^\n]*\n)*)+(?i:mime-version|message-id|received):": ".eml",
 }
+#: Signatures that several formats share.
+_CONTAINERS = (".zip", ".doc")
 _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*[\]{"]|{\s*["}])'
 _HEAD_BYTES = 4096
 
@@ -44,19 +49,28 @@ def piped(name: str, reading: Reading, *, document: bool) -> File:
     return file
 
 
-def recognise(file: File, reading: Reading, *, document: bool) -> None:
-    """Set the file's compression and format from its content."""
+def identify(file: File) -> bool:
+    """Set the file's compression and format from its signature. Says whether a format had one."""
     head = _head(file)
     for signature, compression in _COMPRESSIONS.items():
-        if head.startswith(signature) and not file.compression:
+        if re.match(signature, head) and not file.compression:
             file.compression = compression
             head = _head(file)
-    for signature, ending in _SIGNATURES.items():
-        if re.match(signature, head, re.DOTALL):
-            file.ending = ending
-            return
-    if reading.lines or (document and not reading.columns):
+    ending = next((own for key, own in _SIGNATURES.items() if re.match(key, head, re.DOTALL)), "")
+    if ending in _CONTAINERS and ending != file.ending:
+        import anydoc
+
+        kind = anydoc.format_from_bytes(file.read())
+        ending = f".{kind}" if kind else ending
+    file.ending = ending or file.ending
+    return bool(ending)
+
+
+def recognise(file: File, reading: Reading, *, document: bool) -> None:
+    """As `identify`, and unless a `document` is due, tell which kind of records a text holds."""
+    if identify(file) or reading.lines or (document and not reading.columns):
         return
+    head = _head(file)
     first_cells = re.split('[,;\t|"\r\n\ufeff]', head.replace(b"\0", b"").decode(errors="ignore"))
     if re.match(_JSON, head) or not head.strip():
         file.ending = ".jsonl"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import collections
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from nearkin.errors import InputError
-from nearkin.sources.files import File, blamed
+from nearkin.sources.files import File, blamed, damaged
+from nearkin.sources.streams import identify
 
 ARCHIVES = (".zip", ".tar")
 DEEPEST_NESTING = 4
@@ -70,21 +72,37 @@ def unpack(found: Found, wanted: Wanted, depth: int = 0) -> Iterator[Found]:
 
     Members are read into memory and never written to the disk, so their names can do no harm.
     """
-    if not isinstance(found, File) or found.ending not in ARCHIVES:
+    if not isinstance(found, File):
         yield found
         return
     try:
-        if depth == DEEPEST_NESTING:
-            raise InputError(
-                f"{found.name} lies inside {depth} archives, which is the limit. Unpack them first."
-            )
-        with blamed(found.name):
-            members = dict((_zip if found.ending == ".zip" else _tar)(found, wanted))
+        if found.incidental and not found.ending.strip(".0123456789"):
+            identify(found)
+        members = _members(found, wanted, depth) if found.ending in ARCHIVES else None
     except InputError as error:
         yield Unread(found.name, error)
         return
-    for name in sorted(members, key=PurePosixPath):
-        yield from unpack(members.pop(name), wanted, depth + 1)
+    if members is None:
+        yield found
+    while members:
+        yield from unpack(members.popleft(), wanted, depth + 1)
+
+
+def _members(archive: File, wanted: Wanted, depth: int) -> collections.deque[Found]:
+    """An archive may hold one name twice. The second is then `name#2`."""
+    if depth == DEEPEST_NESTING:
+        raise InputError(
+            f"{archive.name} lies inside {depth} archives, which is the limit. Unpack them first."
+        )
+    with blamed(archive.name):
+        members = list((_zip if archive.ending == ".zip" else _tar)(archive, wanted))
+    members.sort(key=lambda own: PurePosixPath(own.name))
+    seen = collections.Counter[str]()
+    for member in members:
+        seen[member.name] += 1
+        if isinstance(member, File) and seen[member.name] > 1:
+            member.name += f"#{seen[member.name]}"
+    return collections.deque(members)
 
 
 def _visible(name: str) -> bool:
@@ -94,34 +112,37 @@ def _visible(name: str) -> bool:
 
 def _member(
     archive: File, path: str, size: int, wanted: Wanted, opener: Callable[[], IO[bytes] | None]
-) -> Iterator[tuple[str, Found]]:
-    archive.allowance.spend(size + 512, archive.name)  # readers stop at the size that is declared
+) -> Iterator[Found]:
+    archive.allowance.spend(size + 512, archive.name)
     parts = [part for part in PurePosixPath(path).parts if part not in ("/", "..")]
     if not all(map(_visible, parts)):
         return
     inner = "/".join(parts)
     name = f"{archive.name}/{inner}"
     if not wanted(name):
-        yield path, Skipped(name)
+        yield Skipped(name)
         return
     try:
         with blamed(name):
             stream = opener()
-            content = stream.read() if stream else b""
+            content = stream.read(size) if stream else b""  # no more than has been paid for
     except InputError as error:
-        yield path, Unread(name, error)
+        yield Unread(name, error)
         return
     shard = os.path.join(archive.shard + ".d", inner)
     file = File(name, size, content, shard, archive.encoding, incidental=True)
     file.allowance = archive.allowance
-    yield path, file
+    yield file
 
 
-def _zip(archive: File, wanted: Wanted) -> Iterator[tuple[str, Found]]:
+def _zip(archive: File, wanted: Wanted) -> Iterator[Found]:
     import functools
+    import io
     import zipfile
 
-    with archive.open() as stream, zipfile.ZipFile(stream) as members:
+    # A zip is read from its end, which a compressed stream cannot seek to.
+    opened = io.BytesIO(archive.read()) if archive.compression else archive.open()
+    with opened as stream, zipfile.ZipFile(stream) as members:
         for member in members.infolist():
             if member.flag_bits & 1:
                 raise InputError(f"{archive.name} is encrypted. Unpack it first.")
@@ -130,7 +151,7 @@ def _zip(archive: File, wanted: Wanted) -> Iterator[tuple[str, Found]]:
                 yield from _member(archive, member.filename, member.file_size, wanted, opener)
 
 
-def _tar(archive: File, wanted: Wanted) -> Iterator[tuple[str, Found]]:
+def _tar(archive: File, wanted: Wanted) -> Iterator[Found]:
     import functools
     import tarfile
 
@@ -139,3 +160,7 @@ def _tar(archive: File, wanted: Wanted) -> Iterator[tuple[str, Found]]:
             if member.isfile():
                 opener = functools.partial(members.extractfile, member)
                 yield from _member(archive, member.name, member.size, wanted, opener)
+        # tarfile takes a missing or damaged header for the end. The true end is a run of zeros.
+        rest = archive.allowance.read(members.fileobj, archive.name)
+        if not rest or rest.strip(b"\0"):
+            raise damaged(archive.name, "its list of files breaks off")

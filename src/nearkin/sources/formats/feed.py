@@ -11,7 +11,7 @@ import feedparser
 
 from nearkin.errors import InputError
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File, OtherKindError
+from nearkin.sources.files import File, OtherKindError, damaged
 from nearkin.sources.formats.html import visible_text
 from nearkin.sources.tables import GridTable, Table
 
@@ -24,13 +24,14 @@ def read(file: File, reading: Reading) -> list[Table]:
     # A stream, because feedparser takes a string for a path or an address.
     feed = feedparser.parse(io.BytesIO(content), sanitize_html=False, resolve_relative_uris=False)
     if not feed.get("version"):
-        raise OtherKindError(f"{file.name} is not an RSS or Atom feed.")
+        error = OtherKindError if file.ending in (".xml", ".rdf") else InputError
+        raise error(f"{file.name} is not an RSS or Atom feed. To read it as text, name it .txt.")
     # Feeds are often slightly invalid and still whole. One that stops short has lost entries.
     closed = any(
         end in content[-4096:].replace(b"\0", b"") for end in (b"</rss", b"</feed", b"RDF>")
     )
     if isinstance(feed.get("bozo_exception"), xml.sax.SAXException) and not closed:
-        raise InputError(f"{file.name} is damaged: it ends before the feed does.")
+        raise damaged(file.name, "it ends before the feed does")
     return [GridTable(file.name, _HEADER, [_row(entry) for entry in feed.entries])]
 
 

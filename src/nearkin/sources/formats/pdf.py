@@ -9,6 +9,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from nearkin.errors import InputError
+from nearkin.runtime import feedback
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
 
@@ -39,6 +40,11 @@ def read(file: File, reading: Reading) -> str:
         raise InputError(
             f"{file.name} is image-only: {scans or len(pages)} of its {len(pages)} pages hold no "
             "text. Run it through OCR first."
+        )
+    if scans:
+        feedback.notice(
+            f"{file.name}: passed over {feedback.counted(scans, 'image-only page')} of "
+            f"{len(pages):,}. Run it through OCR to compare all of it."
         )
     return text.translate(_BROKEN_WORDS)
 

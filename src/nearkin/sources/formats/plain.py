@@ -1,4 +1,4 @@
-"""Plain text and Markdown."""
+"""Plain text, in any encoding."""
 
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File

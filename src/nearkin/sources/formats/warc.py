@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import collections
 import functools
+import io
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
-from fastwarc.warc import ArchiveIterator, WarcRecordType
+from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 
 from nearkin.errors import InputError
 from nearkin.runtime import feedback, processes
 from nearkin.sources import formats
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File, blamed
+from nearkin.sources.files import File, blamed, damaged
 from nearkin.sources.tables import GridTable, Rows, Table
 
 _HEADER = ["id", "url", "date", "text"]
@@ -30,46 +31,88 @@ Page = tuple[list[Any], File]
 
 def read(file: File, reading: Reading) -> list[Table]:
     rows, others = [], collections.Counter[str]()
+    damage: list[InputError] = []
+
+    def pages() -> Iterator[Page]:
+        """A crawl that was interrupted still has its earlier pages."""
+        try:
+            with blamed(file.name):
+                yield from _pages(file, others)
+        except InputError as error:
+            if file.allowance.exhausted:
+                raise
+            damage.append(error)
 
     def crashed(page: Page) -> InputError:
-        return InputError(f"{page[1].name} is damaged: it crashed its parser.")
+        return damaged(page[1].name, "it crashed its parser")
 
-    with file.open() as stream:
-        pages = _pages(file, stream, others)
-        for row in processes.in_order(
-            _extract, pages, lambda page: page[1].ending != ".txt", crashed
-        ):
-            if isinstance(row, InputError):
-                feedback.unread(str(row))
-            else:
-                rows.append(row)
+    for row in processes.in_order(_extract, pages(), lambda own: own[1].ending != ".txt", crashed):
+        if isinstance(row, InputError):
+            feedback.unread(str(row))
+        else:
+            rows.append(row)
+    if damage and not rows:
+        raise damage[0]
+    if damage:
+        feedback.unread(f"{damage[0]} Read the {feedback.counted(len(rows), 'page')} before that.")
     if others:
         listed = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(6))
         feedback.notice(f"{file.name}: passed over responses that hold no text ({listed}).")
     table = GridTable(file.name, _HEADER, rows)
-    table.rewrite = functools.partial(_without_others, file, table.values(0))
+    if not damage:
+        table.rewrite = functools.partial(_without_others, file, table.values(0))
     return [table]
 
 
-def _pages(file: File, stream: IO[bytes], others: collections.Counter[str]) -> Iterator[Page]:
-    for record in ArchiveIterator(stream, auto_decode="all", stream_detect=False):
+def _records(file: File) -> Iterator[WarcRecord]:
+    """Whole records, each held in memory. The library passes a cut one without a word."""
+    with file.open() as stream:
+        for record in ArchiveIterator(stream, parse_http=False, stream_detect=False):
+            declared = int(record.headers.get("Content-Length") or -1)
+            block = file.allowance.read(record.reader, file.name)
+            if len(block) != declared:
+                raise damaged(file.name, "it ends within a record")
+            record.set_bytes_content(block)
+            yield record
+
+
+def _pages(file: File, others: collections.Counter[str]) -> Iterator[Page]:
+    for record in _records(file):
         if record.record_type not in _CONTENT:
             continue
-        http, headers = record.http_headers, record.headers
-        kind = (record.http_content_type if http else headers.get("Content-Type")) or "untyped"
-        kind = kind.partition(";")[0].strip().lower()
-        # Every error page of a site is alike, and none is a document.
-        if failed := http is not None and not 200 <= (http.status_code or 200) < 300:
-            kind = f"status {http.status_code}"
-        if failed or kind not in _ENDINGS:
-            others[kind] += 1
+        url = (record.headers.get("WARC-Target-URI") or "").strip("<>")
+        try:
+            with blamed(name := f"{file.name}: {url}"):
+                page = _page(record, name, file)
+        except InputError as error:
+            if file.allowance.exhausted:
+                raise
+            feedback.unread(str(error))
             continue
-        url = (headers.get("WARC-Target-URI") or "").strip("<>")
-        content = file.allowance.read(record.reader, file.name, formats.LARGEST_DOCUMENT)
-        page = File(f"{file.name}: {url}", len(content), content)
-        page.ending, page.compression = _ENDINGS[kind], ""
-        page.encoding = file.encoding or (record.http_charset if http else None)
-        yield [record.record_id, url, headers.get("WARC-Date")], page
+        if isinstance(page, str):
+            others[page] += 1
+        else:
+            yield [record.record_id, url, record.headers.get("WARC-Date")], page
+
+
+def _page(record: WarcRecord, name: str, file: File) -> File | str:
+    """A record's document, or else what kind of thing it holds."""
+    # Only a record that comes from a stream is decompressed piece by piece, within the allowance.
+    record.write(stream := io.BytesIO())
+    stream.seek(0)
+    record = next(ArchiveIterator(stream, auto_decode="all", stream_detect=False))
+    http = record.http_headers
+    kind = (record.http_content_type if http else record.headers.get("Content-Type")) or "untyped"
+    kind = kind.partition(";")[0].strip().lower()
+    # Every error page of a site is alike, and none is a document.
+    if http is not None and not 200 <= (http.status_code or 200) < 300:
+        return f"status {http.status_code}"
+    if kind not in _ENDINGS:
+        return kind
+    content = file.allowance.read(record.reader, file.name, formats.LARGEST_DOCUMENT)
+    page = File(name, len(content), content, encoding=file.encoding, label=record.http_charset)
+    page.ending, page.compression = _ENDINGS[kind], ""
+    return page
 
 
 def _extract(page: Page) -> list[Any] | InputError:
@@ -81,8 +124,6 @@ def _extract(page: Page) -> list[Any] | InputError:
 
 def _without_others(file: File, ids: list[str], rows: Rows) -> bytes:
     """The archive less the pages that are not among `rows`. All its other records stay."""
-    import io
-
     dropped = set(ids).difference(ids[row] for row in rows.tolist())
     kept = io.BytesIO()
     with blamed(file.name), file.open() as stream:

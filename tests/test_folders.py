@@ -230,8 +230,7 @@ def test_it_reads_inside_a_worker_of_the_callers_own_pool(write):
 
 @pytest.mark.parametrize("moment", ["starting", "working", "killed"])
 def test_workers_end_with_the_command(write, moment):
-    write("in/a.md", "one")
-    write("in/b.md", "two")
+    write("in/a.zip", zipped({f"{n}.md": "x" * MIB for n in range(9)}))  # more than a pipe holds
     code = f"""
         import os, sys, time
         from nearkin.cli.main import main

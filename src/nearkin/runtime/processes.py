@@ -106,11 +106,12 @@ class _Pool:
 
     def close(self) -> None:
         if self._executor is not None:
-            queue = getattr(self._executor, "_call_queue", None)
+            queue: Any = getattr(self._executor, "_call_queue", None)
             self._executor.shutdown(kill_workers=True)
             # This thread is the last to hold the pool's semaphores, and loky does not wait for it.
             # An exit while it frees them prints a warning of a leak.
             if feeder := getattr(queue, "_thread", None):
+                queue._reader.close()  # or it may wait for ever to send to a worker that is gone
                 feeder.join(1)
 
 

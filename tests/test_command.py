@@ -138,3 +138,14 @@ def test_escape_codes_do_not_reach_the_terminal(command, write):
     assert "oak" in out
     assert "blank" in err
     assert "\x1b" not in out + err
+
+
+def test_files_that_options_read_are_inputs_too(command, write):
+    stop, corpus = write("stop.txt", "the"), write("in/a.csv", "text\noak\n")
+    for words in (
+        ["dedup", NEWS, "--stop-words", stop, "--keep", stop],
+        ["compare", stop, stop, "--corpus", "in", "-o", corpus],
+        ["dedup", "in", "--keep", "kept.csv", "-o", corpus],
+    ):
+        assert "is an input" in command(*words)[2]
+    assert sorted(os.listdir()) == ["in", "stop.txt"]

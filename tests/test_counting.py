@@ -102,7 +102,7 @@ def test_characters_are_classified_when_first_met(monkeypatch):
     known = characters.CLASSES.copy()
     known[128:] = characters.UNKNOWN
     monkeypatch.setattr(characters, "CLASSES", known)
-    assert counted(ListTexts(["Ωμέγα—𐐀𐐁"]), TermRules()) == [{"ωμέγα": 1, "𐐨𐐩": 1}]
+    assert counted(ListTexts(["Ωμέγα—𐐀𐐁"]), TermRules()) == [{"ωμεγα": 1, "𐐨𐐩": 1}]
 
 
 @given(st.lists(st.integers(0, 2**64 - 1) | st.integers(0, 5).map(lambda n: n << 60)))

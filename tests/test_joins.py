@@ -143,3 +143,20 @@ def test_dedup_scores_few_pairs_among_thousands_of_near_copies(monkeypatch):
     stamps = np.random.default_rng(0).integers(0, 60, (8000, 3))
     assert len(nearkin.dedup([f"{page} {a} {b} {c}" for a, b, c in stamps])) == 7999
     assert sum(scored) < 100 * 8000  # of 32 million
+
+
+@pytest.mark.usefixtures("compiled")
+@pytest.mark.parametrize("mixed", [False, True])
+def test_dedup_never_lists_all_pairs_of_copies_and_kept_rows(mixed, monkeypatch):
+    sizes, above = [], join.above
+    monkeypatch.setattr(join, "above", lambda *a: sizes.append((found := above(*a)).size) or found)
+    page = " ".join(f"p{i}" for i in range(200))
+    variants = [" ".join([page, *(f"u{i}x{j}" for j in range(14))]) for i in range(600)]
+    texts = [t for own in variants for t in (own, page)] if mixed else variants + [page] * 600
+    assert {row.kept for row in nearkin.dedup(texts)} == {0}
+    assert max(sizes) <= 16 * 1200
+
+
+def test_a_large_k_takes_no_memory_for_rankings_that_stay_empty(monkeypatch):
+    monkeypatch.delattr("nearkin.join.best.empty_rankings")
+    assert len(nearkin.pairs([f"w{i // 2} v{i}" for i in range(20_000)], k=2000)) == 20_000

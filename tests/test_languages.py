@@ -31,3 +31,15 @@ def test_a_query_takes_the_language_of_its_source():
 
 def test_names_give_no_evidence():
     assert Vectorizer().fit(["Harbor Tools", "Van Dyke Paper", "Kestrel Labs"]).language_ == "en"
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["cats for sale", "cat sale"], ["dog bites man", "men run"], ["Los Angeles", "Las Vegas"]],
+)
+def test_a_few_chance_words_do_not_leave_english(texts):
+    assert Vectorizer().fit(texts).language_ == "en"
+
+
+def test_blank_rows_do_not_hide_the_language():
+    assert Vectorizer().fit(["", UNRELATED["de"][0]] * 64).language_ == "de"

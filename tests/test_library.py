@@ -223,3 +223,23 @@ def test_vectorizer_in_a_grid_search():
     pipeline = make_pipeline(clone(Vectorizer()), KNeighborsClassifier(1))
     grid = GridSearchCV(pipeline, {"vectorizer__by": ["topic", "spelling"]}, cv=2)
     assert grid.fit(texts, labels).predict(["an apple", "a brick"]).tolist() == [0, 1]
+
+
+def test_a_dict_of_series_is_columns():
+    assert list(dedup({"text": pd.Series(TEXTS)})) == [(3, 0, 1)]
+
+
+def test_like_and_unlike_that_cancel_find_nothing():
+    assert not search(
+        np.array([[1, 2, 3], [0.1, 0.2, 0.3], *np.eye(3), *-np.eye(3)]), like=0, unlike=1
+    )
+
+
+def test_numpy_scalars_are_options():
+    assert not pairs(["red fox", "red hen"], threshold=np.float16(0.9), idf=np.False_)
+
+
+def test_a_pickle_does_not_hold_words_under_min_df():
+    vectorizer = Vectorizer(by="wording", min_df=2).fit(["red fox secret", "red fox"])
+    assert b"secret" not in pickle.dumps(vectorizer)
+    assert sorted(vectorizer.get_feature_names_out()) == ["fox", "red", "red fox"]

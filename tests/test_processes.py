@@ -107,3 +107,18 @@ def test_a_closed_pipe_is_no_error(write):
         process.stdout.close()
         assert b"Error" not in process.stderr.read()
     assert process.returncode == 141
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    python(COMPILE_ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path))
+    [index] = tmp_path.rglob("*.nbi")
+    index.write_bytes(b"")
+    assert python(COMPILE_ONE_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)).stdout == "[0 1 0]\n"
+
+
+def test_a_file_on_standard_input_is_an_input(write):
+    path = write("a.csv", "text\noak\noak\n")
+    with path.open() as stream:
+        words = [sys.executable, "-m", "nearkin", "dedup", "-", "--keep", "a.csv"]
+        done = subprocess.run(words, stdin=stream, capture_output=True)
+    assert (done.returncode, path.read_text()) == (2, "text\noak\noak\n")

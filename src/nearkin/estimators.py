@@ -15,9 +15,10 @@ from nearkin.options import By, FilePath, RunOptions, TermOptions, Tf
 from nearkin.runtime import threads
 from nearkin.runtime.keys import ABSENT, KeyTable
 from nearkin.sources.objects import plain_texts
-from nearkin.text.counting import count_terms
+from nearkin.text.counting import TermNames, count_terms
+from nearkin.text.words import Words
 from nearkin.weights.presets import recipe
-from nearkin.weights.weighting import Placed, Vocabulary, column_names, weigh
+from nearkin.weights.weighting import Placed, Spelling, Vocabulary, column_names, weigh
 
 
 class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -108,6 +109,10 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self._table = KeyTable(len(kept))
         self._table.add(keys[kept])
         self._spellings = vocabulary.spellings
+        if len(kept) < len(keys):  # a pickle must not hold the rare words that `min_df` removed
+            columns = np.arange(len(kept), dtype=np.uint32)
+            words = Words.from_strings(column_names(self._spellings, columns))
+            self._spellings = [Spelling(TermNames(words, keys[:0].copy()), columns)]
         self.idf_, self.language_ = factors[kept], self._recipe.language
         return blocks
 

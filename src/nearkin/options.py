@@ -68,7 +68,11 @@ IDS = Kind("an id or a list of ids", lambda value: True, repeats=True)
 COUNT = Kind("a whole number of at least 1", _is_count, int)
 SCORE = Kind("a number from 0 to 1", _is_share, float)
 SOURCE = Kind("a source", lambda value: True, TypedPath)
-PATH = Kind("a path", lambda value: isinstance(value, str | os.PathLike), TypedPath)
+PATH = Kind(
+    "a path",
+    lambda value: isinstance(value, str | os.PathLike) and bool(os.fspath(value)),
+    TypedPath,
+)
 _FREQUENCY = Kind(
     "a number of documents, such as 3, or a share of them, such as 0.5",
     lambda value: _is_count(value) or (isinstance(value, float) and _is_share(value)),
@@ -218,7 +222,10 @@ def verb(function: Callable[P, R]) -> Callable[P, R]:
     def checked(*args: P.args, **kwargs: P.kwargs) -> R:
         declared = declared_options(function)
         positional = inspect.signature(function).parameters
-        for name, value in list(kwargs.items()):
+        for name, given in list(kwargs.items()):
+            value: Any = given
+            if getattr(value, "ndim", None) == 0:  # a NumPy scalar
+                value = kwargs[name] = value.item()
             if name in declared and value is None:
                 del kwargs[name]
             elif name in declared:

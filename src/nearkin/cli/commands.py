@@ -139,7 +139,7 @@ def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
         _add(groups[declared.group], option, declared)
 
     # argparse would take the vector -1,2 for an option.
-    spaced = [f" {word}" if re.fullmatch(r"-[\d.]+,.*", word) else word for word in words]
+    spaced = [f" {word}" if re.fullmatch(r"-[\d.][\d.eE+-]*,.*", word) else word for word in words]
     options = spaced[: spaced.index("--")] if "--" in spaced else spaced
     given = vars(parser.parse_intermixed_args(options))
     operands = given.pop("operands") + spaced[len(options) + 1 :]

@@ -59,6 +59,8 @@ def run(words: Sequence[str]) -> int:
 
 def _dispatch(words: Sequence[str]) -> None:
     name = words[0] if words else "--help"
+    if name == "help" and words[1:]:
+        name, words = words[1], [words[1], "--help"]
     if name in ("-h", "--help", "help", "--version"):
         print(f"nearkin {nearkin.__version__}" if name == "--version" else commands.overview())
         return
@@ -68,7 +70,9 @@ def _dispatch(words: Sequence[str]) -> None:
         raise OptionError(f"Unknown command {name!r}. {hint}")
     operands, options = commands.parse(name, words[1:])
     form, output = options.pop("format", None), options.pop("output", None)
-    if output:
+    if words.count("-") > 1 and not options.get("text"):
+        raise OptionError("Standard input can be read only once. Save one side to a file.")
+    if output is not None:
         _check_output(name, output, form, operands, options)
     result = commands.COMMANDS[name].verb(*operands, **options)
     if not output:

@@ -6,6 +6,7 @@ less is never a hit. To join only some rows, pass `vectors.take(rows)` and renum
 
 from __future__ import annotations
 
+import contextlib
 import threading
 
 import numpy as np
@@ -16,7 +17,10 @@ from nearkin.join.pairs import Pairs
 from nearkin.join.plan import Plan
 from nearkin.join.scores import least_score
 from nearkin.join.sparse import SparsePlan
+from nearkin.runtime import jit
 from nearkin.weights.matrices import DenseVectors, SparseVectors, Vectors, unit_vectors
+
+_SHORT_RANKING = 64
 
 
 class TooManyPairs(Exception):  # noqa: N818 - a signal to the caller, not a fault
@@ -25,11 +29,14 @@ class TooManyPairs(Exception):  # noqa: N818 - a signal to the caller, not a fau
 
 def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) -> Pairs:
     """Each left row's `k` best right rows, among those that reach `threshold`."""
-    if k > 64 and 4 * k > (left if right is None else right).height:
-        # So long a ranking for each row could take far more memory than the result.
-        pairs = above(left, right, threshold)
-        return Pairs.concatenate([pairs, pairs.flipped()] if right is None else [pairs]).best(k)
+    if k > _SHORT_RANKING:
+        # Long rankings may stay nearly empty. Unless the hits are as many, list those instead.
+        k = min(k, max((left if right is None else right).height, 1))
+        with contextlib.suppress(TooManyPairs):
+            pairs = above(left, right, threshold, left.height * k / 2)
+            return Pairs.concatenate([pairs, pairs.flipped()] if right is None else [pairs]).best(k)
 
+    jit.expect(left.height * k * min(k, (left if right is None else right).height))
     least = least_score(threshold)
     plan = _plan(left, right, least)
     rankings = best.empty_rankings(len(plan.left.twins.sizes), k)

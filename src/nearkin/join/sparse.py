@@ -22,7 +22,7 @@ from nearkin.join.scores import MILLION, float32_error
 from nearkin.join.twins import sparse_twins
 from nearkin.runtime import jit, threads
 from nearkin.runtime.jit import kernel
-from nearkin.runtime.keys import Numbers
+from nearkin.runtime.keys import Numbers, spread_sample
 from nearkin.weights.matrices import Offsets, SparseVectors
 
 # What each step costs, roughly, in processor cycles.
@@ -104,7 +104,8 @@ def _margins(prefixes: Prefixes) -> NDArray[np.float32]:
 
 def _choose(sides: list[SparseVectors], order: TermOrder, least: int, signed: bool) -> _Strategy:
     """Shorten the tail for as long as that pays, and weigh the best against no cut at all."""
-    samples = [side.take(_sample(side.height)) for side in sides]
+    # So many rows that their pairs are a few times the rows of the whole.
+    samples = [side.take(spread_sample(side.height, int(3 * side.height**0.5))) for side in sides]
     heights = sides[0].height, sides[-1].height
     row_length = samples[-1].sizes.sum() / max(samples[-1].height, 1)
 
@@ -127,12 +128,6 @@ def _choose(sides: list[SparseVectors], order: TermOrder, least: int, signed: bo
             break
         last = strategy.cycles
     return best
-
-
-def _sample(height: int) -> Rows:
-    """Rows spread without a period: so many that their pairs are a few times the whole's rows."""
-    size = int(3 * height**0.5)
-    return np.unique((np.arange(size) * (5**0.5 - 1) / 2 % 1 * height).astype(np.int64))
 
 
 def _estimate(

@@ -30,7 +30,11 @@ def keeper(path: saving.Target, documents: Documents) -> Callable[[NDArray[np.bo
     into_folder = documents.folders or os.path.isdir(name) or name.endswith(os.sep)
 
     write: Callable[[list[Part]], None]
-    if all(files) and documents.paths:
+    if tables and all(files):
+        if ending in MATRIX_ENDINGS or os.path.isdir(name) or name.endswith(os.sep):
+            raise OutputError(
+                f"For documents, --keep writes a list of paths. {name} cannot hold it."
+            )
         write = lambda parts: _write_paths(name, parts, documents.unread)  # noqa: E731
     elif ending in saving.WRITERS or ending in MATRIX_ENDINGS:
         _check_writable(name, tables, ending)

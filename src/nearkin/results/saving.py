@@ -10,10 +10,12 @@ import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from nearkin.errors import OutputError
 from nearkin.sources.files import compressed, endings
+from nearkin.sources.formats import readable
 from nearkin.sources.tables import as_text
 
 Target = str | os.PathLike[str]
@@ -39,12 +41,25 @@ def check_target(path: Target, inputs: Iterable[Target], known: Collection[str] 
     name = os.fspath(path)
     if known is not None and endings(name)[0] not in known:
         raise OutputError(f"{name} has no ending that names a format. Use {', '.join(known)}.")
+    if known is not None and os.path.isdir(name):
+        raise OutputError(f"{name} is a folder. Name a file.")
+    if endings(name)[0] in (".xlsx", ".npz") and endings(name)[1]:
+        raise OutputError(f"{name}: that format is compressed already. Drop {endings(name)[1]}.")
     if not os.path.isdir(folder := os.path.dirname(os.path.abspath(name))):
         raise OutputError(f"{name} cannot be written: the folder {folder} does not exist.")
-    if os.path.exists(name):
-        for own in inputs:
-            if os.path.exists(own) and os.path.samefile(own, name):
-                raise OutputError(f"{name} is an input, and nearkin never overwrites one.")
+    if os.path.isfile(name) and any(_holds(os.fspath(own), name) for own in inputs):
+        raise OutputError(f"{name} is an input, and nearkin never overwrites one.")
+
+
+def _holds(source: str, name: str) -> bool:
+    """Whether reading `source` reads the file `name`."""
+    if os.path.isdir(source):
+        return Path(name).resolve().is_relative_to(Path(source).resolve()) and readable(name)
+    try:
+        piped = source in ("-", "standard input")
+        return os.path.samestat(os.stat(0 if piped else source), os.stat(name))
+    except OSError:
+        return False
 
 
 def save(path: Target, sheet: Sheet) -> None:
@@ -55,7 +70,7 @@ def save(path: Target, sheet: Sheet) -> None:
 @contextlib.contextmanager
 def writing(path: Target) -> Iterator[IO[bytes]]:
     """A stream to `path`, compressed as its ending says."""
-    with replacing(path) as draft, open(draft, "wb") as raw:
+    with replacing(path) as draft, open(draft, "ab" if draft == os.fspath(path) else "wb") as raw:
         with compressed(raw, endings(os.fspath(path))[1], "wb") as stream:
             yield stream
         raw.flush()
@@ -69,8 +84,9 @@ def replacing(path: Target) -> Iterator[str]:
     name, final = os.fspath(path), os.path.realpath(path)
     draft = os.path.join(os.path.dirname(final), f".nearkin-{os.urandom(6).hex()}")
     try:
-        if os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name):
-            yield name  # a device or a pipe
+        special = os.path.exists(name) and not os.path.isfile(name) and not os.path.isdir(name)
+        if special or name.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+            yield name  # a device, a pipe, or a stream that is open already
             return
         yield draft
         if os.path.isfile(final):

@@ -44,8 +44,12 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         # The base class first imports Numba's whole library and SciPy's BLAS, at twice the time
         # and memory of all the rest. Machine code that does not allocate needs none of it.
-        with contextlib.suppress(OSError):
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # a crash can leave anything in the cache, and pickle raises anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with contextlib.suppress(OSError):  # such as a full disk

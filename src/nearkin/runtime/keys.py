@@ -35,6 +35,13 @@ def mix(key: Any) -> Any:
     return key ^ (key >> np.uint64(31))
 
 
+def spread_sample(count: int, size: int) -> NDArray[np.int64]:
+    """Up to `size` ascending positions below `count`, spread evenly but without a period."""
+    if count <= size:
+        return np.arange(count)
+    return np.unique((np.arange(size) * (5**0.5 - 1) / 2 % 1 * count).astype(np.int64))
+
+
 class KeyTable:
     """Numbers distinct keys from 0. An open-addressing hash table that is at most half full."""
 

@@ -6,6 +6,7 @@ import collections
 import dataclasses
 import itertools
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -49,6 +50,8 @@ class Reading:
     guess: bool = True
     #: Whether a table that lacks the named columns is read as if none were named.
     lenient: bool = False
+    #: Files that other options read, and that no output may replace.
+    other_inputs: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, options: InputOptions, *, guess: bool = True) -> Reading:
@@ -64,9 +67,18 @@ class Reading:
                 raise OptionError(
                     f"Unknown --encoding {encoding!r}. Try utf-8 or cp1252."
                 ) from None
-        lines, text = options.get("lines", False), options.get("text", False)
         return cls(
-            columns, options.get("id"), vectors, lines, options.get("sheet"), encoding, text, guess
+            columns=columns,
+            id=options.get("id"),
+            vectors=vectors,
+            lines=options.get("lines", False),
+            sheet=options.get("sheet"),
+            encoding=encoding,
+            text=options.get("text", False),
+            guess=guess,
+            other_inputs=tuple(
+                os.fspath(own) for own in options.values() if isinstance(own, os.PathLike)
+            ),
         )
 
     def for_queries(self) -> Reading:

@@ -22,6 +22,12 @@ from nearkin.sources.walking import Found, Skipped, Unread, walk
 
 def load(source: Source, reading: Reading) -> Documents:
     """Read a path, a list of paths, or a Python object that holds the documents itself."""
+    documents = _load(source, reading)
+    documents.paths += reading.other_inputs
+    return documents
+
+
+def _load(source: Source, reading: Reading) -> Documents:
     if isinstance(source, os.PathLike):
         return _load_paths([source], reading)
     if isinstance(source, Iterator):

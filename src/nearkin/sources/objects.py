@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -79,8 +79,12 @@ def refuse_file_names(texts: Iterable[Any], remedy: str) -> None:
 def _from_mapping(source: Mapping[Any, Any]) -> Table:
     """Columns by name, or texts by id."""
     columns = list(source.values())
-    if not columns or not all(isinstance(own, list | tuple | np.ndarray) for own in columns):
+    sized = [isinstance(own, Sized) and not isinstance(own, str | bytes) for own in columns]
+    if not any(sized):
         return GridTable(_NAME, ["id", "text"], list(source.items()))
+    if not all(sized) or any(isinstance(own, Mapping) for own in columns):
+        raise InputError("A dict as a source holds texts by id, or columns by name.")
+    columns = [own.to_pylist() if hasattr(own, "to_pylist") else own for own in columns]
     if len({len(column) for column in columns}) > 1:
         raise InputError("The source's columns differ in length.")
     return GridTable(_NAME, [str(name) for name in source], list(zip(*columns, strict=True)))

@@ -107,18 +107,33 @@ def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:
         found = duplicates(vectors, own, threshold)
         return found, np.setdiff1d(own, found.left, assume_unique=True)
 
-    def between(later: Rows, kept: Rows) -> Pairs:
-        found = join.above(vectors.take(later), vectors.take(kept), threshold).renumbered(
-            later, kept
-        )
-        return found.take(found.right < found.left)
-
     first, second = np.array_split(rows, 2)
     in_first, kept_first = settle(first)
-    across = between(second, kept_first).best(1)
+    across = _closest_earlier(vectors, second, kept_first, threshold)
     in_second, kept_second = settle(np.setdiff1d(second, across.left, assume_unique=True))
-    closer = between(across.left, kept_second)
+    closer = _closest_earlier(vectors, across.left, kept_second, threshold)
     return Pairs.concatenate([in_first, across, in_second, closer]).best(1)
+
+
+def _closest_earlier(vectors: Vectors, rows: Rows, kept: Rows, threshold: float) -> Pairs:
+    """For each of `rows`, the best of the `kept` rows before it. Both are ascending."""
+    if not len(rows) or not len(kept) or kept[0] > rows[-1]:
+        return Pairs.concatenate([])
+    left, right = vectors.take(rows), vectors.take(kept)
+    if kept[-1] < rows[0]:
+        return join.nearest(left, right, 1, threshold).renumbered(rows, kept)
+    try:
+        found = join.above(left, right, threshold, PAIRS_PER_ROW * (len(rows) + len(kept)))
+    except join.TooManyPairs:
+        middle = np.median(np.concatenate([rows, kept]))
+        early, late = kept[kept < middle], kept[kept >= middle]
+        first, second = rows[rows < middle], rows[rows >= middle]
+        parts = (first, early), (second, early), (second, late)
+        return Pairs.concatenate(_closest_earlier(vectors, *own, threshold) for own in parts).best(
+            1
+        )
+    found = found.renumbered(rows, kept)
+    return found.take(found.right < found.left).best(1)
 
 
 @kernel

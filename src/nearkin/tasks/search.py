@@ -86,6 +86,8 @@ def search(
         columns["query"] = Reference(asked, found.left)
     elif left.blank[0]:
         feedback.notice("The query is blank, so it matches nothing.")
+    elif not found.size and documents.fields and options.keys().isdisjoint({"by", "stop_words"}):
+        feedback.remark('No hits. To search for words such as "the", add --stop-words none.')
     columns |= {
         "rank": found.ranks(),
         "id": Reference(documents, found.right),

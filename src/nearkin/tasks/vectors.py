@@ -17,6 +17,8 @@ from nearkin.tasks.evidence import heaviest
 from nearkin.weights.matrices import DenseVectors
 from nearkin.weights.space import Space, embed, note_blanks
 
+_SAVED_CHARACTERS = 64
+
 
 class DocumentVectors(Result):
     """Each document's heaviest terms, and the whole matrix."""
@@ -26,7 +28,7 @@ class DocumentVectors(Result):
         terms = heaviest(space, rows, k, lambda term, weight: Weight(term, round(weight, 6)))
         ids = Reference(documents, np.arange(len(documents)))
         super().__init__({"id": ids, "terms": terms}, documents)
-        self._ids, self._space = documents.ids, space
+        self._documents, self._space = documents, space
 
     def to_matrix(self) -> tuple[Any, list[str]]:
         """The unit vectors, and each column's term.
@@ -36,7 +38,7 @@ class DocumentVectors(Result):
         source, names = self._space.source, self._space.names
         assert names
         matrix: Any = source.values if isinstance(source, DenseVectors) else source.to_scipy()
-        if not self._references["id"].documents.fields:
+        if not self._documents.fields:
             return matrix, names(np.arange(source.width))
         used = np.flatnonzero(matrix.getnnz(axis=0))
         terms = np.array(names(used), object)
@@ -49,7 +51,9 @@ class DocumentVectors(Result):
         ending = endings(os.fspath(path))[0]
         if ending in MATRIX_ENDINGS:
             matrix, terms = self.to_matrix()
-            save_matrix(path, ending, matrix, ids=self._ids, terms=terms)
+            # NumPy gives every string the room of the longest.
+            terms = [term[:_SAVED_CHARACTERS] for term in terms]
+            save_matrix(path, ending, matrix, ids=self._documents.ids, terms=terms)
         else:
             super().save(path)
 

@@ -68,6 +68,8 @@ def _classify(character: str) -> int:
         return DASH
     if category[0] in "PZ" or category in ("Cc", "Cs"):
         return SPACE
+    if category == "No":  # folded into the word before it, 10² would be 102
+        return UNSPACED
     if point >= 0x1100 and re.match(f"[{_SYLLABLES}]", character):
         return SYLLABLE
     if category[0] == "S" or (category == "Cn" and 0x1F000 <= point <= 0x1FBFF):  # newer emoji
@@ -82,6 +84,7 @@ _POINTING = "[\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u064b-\u065f\u0670\u06d6-\
 _SAME_LETTERS = {
     "i\u0307": "i",  # what case folding makes of the Turkish İ
     "ı": "i",
+    **dict(zip("άέήίόύώ", "αεηιουω", strict=True)),  # Greek capitals are written without accents
     **dict.fromkeys("أإآٱ", "ا"),
     "ی": "ي",  # Persian and Arabic keyboards differ in these two
     "ک": "ك",

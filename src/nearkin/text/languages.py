@@ -6,7 +6,10 @@ import collections
 import functools
 from pathlib import Path
 
+import numpy as np
+
 from nearkin.errors import OptionError
+from nearkin.runtime.keys import spread_sample
 from nearkin.sources.texts import Texts
 from nearkin.text.characters import fold
 from nearkin.text.terms import plain_words
@@ -37,6 +40,7 @@ _SAMPLE_CHARACTERS = 8_000
 #: Function words are this share of running text, at least, in any language that has a list.
 _LEAST_EVIDENCE = 0.1
 _PLAINLY_ENGLISH = 0.3
+_LEAST_CLUES = 3
 
 
 def language_code(language: str) -> str:
@@ -60,12 +64,12 @@ def stop_words(code: str) -> frozenset[str]:
 
 def detect(texts: Texts) -> str:
     """The language whose function words are most used in a sample. Without evidence, English."""
-    step = max(len(texts) // _SAMPLE_TEXTS, 1)
-    rows = range(0, len(texts), step)
+    filled = np.flatnonzero(texts.sizes > 1)
+    rows = filled[spread_sample(len(filled), _SAMPLE_TEXTS)].tolist()
     length = _SAMPLE_CHARACTERS // max(len(rows), 1)
     # Openings tend to be headers, so a long text is sampled in the middle.
     middles = [
-        text[max(len(text) - length, 0) // 2 :][:length] for text in map(texts.__getitem__, rows)
+        own[max(len(own) - length, 0) // 2 :][:length] for own in map(texts.__getitem__, rows)
     ]
     counts = collections.Counter(plain_words("\n".join(middles)).strings())
     words = sum(count for word, count in counts.items() if not word[0].isdigit())
@@ -73,7 +77,10 @@ def detect(texts: Texts) -> str:
     def evidence(code: str) -> float:
         # Lone Latin letters are mostly initials and variables.
         used = [word for word in counts.keys() & _function_words(code) if len(word.encode()) > 1]
-        return sum(counts[word] for word in used) / words if len(used) > 1 else 0
+        # "Dog bites man" is not Danish: it takes a few different words to leave English.
+        clues = sum(2 - word.isascii() for word in set(used) - _function_words(DEFAULT))
+        enough = code == DEFAULT or clues >= _LEAST_CLUES + (code not in _OWN_LISTS)
+        return sum(counts[word] for word in used) / words if used and enough else 0
 
     if evidence(DEFAULT) >= _PLAINLY_ENGLISH:
         return DEFAULT

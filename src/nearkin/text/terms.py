@@ -58,7 +58,7 @@ def analyse(written: Words, rules: TermRules) -> tuple[Expansion, Terms]:
     words, starts, stops = _fold(written, rules)
     stopped = np.zeros(words.size, np.bool_)
     if rules.stop_words:
-        stopped = _stop_table(rules.stop_words, rules.grams > 0).find(words.keys()) != ABSENT
+        stopped = _stop_table(rules.stop_words, rules.grams).find(words.keys()) != ABSENT
     syllables = _syllables(words)
     pairs = syllables | rules.pairs
     if rules.stemmer:
@@ -78,7 +78,7 @@ def analyse(written: Words, rules: TermRules) -> tuple[Expansion, Terms]:
     return expansion, Terms(words.take(firsts), keys[firsts])
 
 
-def plain_words(text: str, *, grams: bool = False) -> Words:
+def plain_words(text: str, *, grams: int = 0) -> Words:
     """The folded words of one text, in order."""
     rules = TermRules(grams=grams)
     written, _ = rules.splitter().split(*ListTexts([text]).encode(slice(None)))
@@ -123,7 +123,7 @@ def _segment(text: str) -> str:
 
 
 @functools.lru_cache(maxsize=8)
-def _stop_table(stop_words: frozenset[str], grams: bool) -> KeyTable:
+def _stop_table(stop_words: frozenset[str], grams: int) -> KeyTable:
     table = KeyTable()
     table.add(plain_words("\n".join(stop_words), grams=grams).keys())
     return table

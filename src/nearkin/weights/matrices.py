@@ -14,6 +14,8 @@ from nearkin.runtime.jit import kernel, subroutine
 Floats = NDArray[np.float64]
 Offsets = NDArray[np.int64]
 
+_ROUNDING_NOISE = 1e-14
+
 
 class SparseVectors(NamedTuple):
     """Row i has `values[starts[i]:stops[i]]` in the same stretch of `columns`.
@@ -132,6 +134,7 @@ def blend(vectors: Vectors, towards: Sequence[int], away: Sequence[int]) -> Vect
             columns, values = vectors.row(row)
             total[columns] += sign * values / len(rows)
             order += columns.tolist()
+    total[np.abs(total) < _ROUNDING_NOISE] = 0
     if isinstance(vectors, DenseVectors):
         return unit_vectors(total[None])
     columns = np.array([column for column in dict.fromkeys(order) if total[column]], np.uint32)

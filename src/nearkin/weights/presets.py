@@ -51,7 +51,7 @@ def recipe(options: TermOptions, default: By, texts: Texts) -> Recipe:
 
     stem = given.get("stem", preset.linguistic)
     own_stop_words = preset.linguistic and "stop_words" not in given
-    named = options.get("language") or "auto"
+    named = (options.get("language") or "auto").casefold()
     language = None if named == "auto" else languages.language_code(named)
     if language is None and (stem or own_stop_words):
         language = languages.detect(texts)

@@ -59,7 +59,7 @@ def note_blanks(vectors: Vectors, documents: Documents, noun: str = "document") 
     if len(blank):
         some = ", ".join(str(documents.ids[row]) for row in blank[:3]) + ", ..." * (len(blank) > 3)
         has = "has" if len(blank) == 1 else "have"
-        lacking = "no words" if documents.matrix is None else "only zeros"
+        lacking = "no words that count" if documents.matrix is None else "only zeros"
         count = feedback.counted(len(blank), f"blank {noun}")
         feedback.notice(f"{count} {has} {lacking} and can match nothing: {some}")
 
@@ -71,7 +71,7 @@ def _embed_field(
     vocabulary = Vocabulary(named=named)
     own = asked = [vocabulary.add(block) for block in count_terms(field.texts, rules)]
     if queries is not None:
-        asked = [vocabulary.add(own, counted=False) for own in count_terms(queries.texts, rules)]
+        asked = [vocabulary.add(b, counted=False) for b in count_terms(queries.texts, rules)]
     factors, spellings = vocabulary.factors(weighting), vocabulary.spellings
     del vocabulary  # its table of keys may be as large as the vectors
     names = functools.partial(column_names, spellings) if named else None

@@ -88,15 +88,16 @@ def minhash_duplicates(texts):
     return rensa.RMinHashLSH(0.9, 128, 8).insert_matrix_and_query_duplicate_flags(sketches)
 
 
-def brute_force_duplicates(texts):
+def unfiltered_duplicates(texts):
+    """The definition of `dedup`, over a peer's product of all pairs."""
     matrix = nearkin.Vectorizer(by="wording").fit_transform(texts)
+    options = {"threshold": 0.9499995, "n_threads": THREADS}
+    links = sp_matmul_rs.sp_matmul_topn(matrix, matrix.T.tocsr(), 1000, **options)
+    assert links.getnnz(axis=1).max() < 1000
     kept = np.ones(len(texts), bool)
-    transposed = matrix.T.tocsr()
-    for start in range(0, len(texts), 1000):
-        scores = (matrix[start : start + 1000] @ transposed).tocoo()
-        links = (scores.data.round(6) >= 0.95) & (scores.col < scores.row + start)
-        for later, earlier in zip(scores.row[links] + start, scores.col[links], strict=True):
-            kept[later] &= not kept[earlier]
+    for row, (start, stop) in enumerate(itertools.pairwise(links.indptr)):
+        others = links.indices[start:stop]
+        kept[row] = not kept[others[others < row]].any()
     return np.flatnonzero(~kept).tolist()
 
 
@@ -111,7 +112,7 @@ def dedup(data):
             rounds=3,
         )
         found = [row.id for row in ours]
-        assert found == brute_force_duplicates(texts)
+        assert found == unfiltered_duplicates(texts)
         return *seconds, f"{len(found):,}", f"{sum(not flags[row] for row in found):,}"
 
     harness.ratios("rensa", measure, "Duplicates", "Not flagged by rensa")

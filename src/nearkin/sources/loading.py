@@ -124,8 +124,9 @@ def _report(
     listed += ", ..." * (len(kinds) > 6)
     others = f"{feedback.counted(len(skipped), 'file')} of other kinds ({listed})"
     if not selections and unread:
-        more = f" ({len(unread) - 1:,} more could not be read.)" * (len(unread) > 1)
-        raise InputError(f"{unread[0].error}{more}") from unread[0].error.__cause__
+        for own in unread[:-1]:
+            feedback.unread(str(own.error))
+        raise unread[-1].error
     if not selections and skipped:
         raise InputError(f"{os.fspath(paths[0])} holds nothing to read, only {others}.")
     for own in unread:

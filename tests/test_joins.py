@@ -60,6 +60,7 @@ def test_small_matrices(form, left, right, threshold, k):
 @pytest.mark.parametrize("seed", range(24))
 def test_collections_as_planned(seed, form, monkeypatch):
     monkeypatch.setattr(plan, "_SMALLEST_JOB_CYCLES", 1)
+    monkeypatch.setattr(join.joins, "LARGE_RANKINGS", 0 if seed % 5 else 1e9)
     monkeypatch.setattr(DensePlan, "block_rows", 640 if seed % 4 else 64)
     matrix = collection(seed, 700, signed=seed % 3 == 0)
     sides = (matrix, None) if seed % 2 else (matrix[:200], matrix[150:])

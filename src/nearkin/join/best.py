@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.join.pairs import Pairs, Rows
+from nearkin.join.pairs import Pairs
 from nearkin.join.scores import HALF_STEP, MILLION
 from nearkin.join.twins import Twins
+from nearkin.runtime.arrays import Floats32, Rows
 from nearkin.runtime.jit import kernel, subroutine
 
 #: A row of this is sorted, the worst first. An entry is a score above the complement of a
 #: neighbour's row, so the greater is the better score or, in a tie, the earlier row. 0 is empty.
 Rankings = NDArray[np.int64]
-Floats32 = NDArray[np.float32]
 
 _LAST_ROW = 0xFFFFFFFF
 

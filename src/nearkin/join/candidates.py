@@ -9,15 +9,12 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearkin.join.pairs import Rows
 from nearkin.join.scores import HALF_STEP
 from nearkin.runtime import simd
+from nearkin.runtime.arrays import Floats32, Rows
 from nearkin.runtime.jit import subroutine
 from nearkin.runtime.simd import LANES
-
-Floats32 = NDArray[np.float32]
 
 #: A kernel pauses once it holds this many candidates, so that their scores can raise the floors.
 PAUSE_AT = 1 << 13

@@ -8,14 +8,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.join.candidates import PAUSE_AT, Bar, Candidates, Floats32, scan
-from nearkin.join.pairs import Pairs, Rows
+from nearkin.join.candidates import PAUSE_AT, Bar, Candidates, scan
+from nearkin.join.pairs import Pairs
 from nearkin.join.plan import Job, Plan, Side
 from nearkin.join.scores import float32_error, millionths
 from nearkin.join.twins import dense_twins
 from nearkin.runtime import jit, simd, threads
+from nearkin.runtime.arrays import Floats, Floats32, Rows
 from nearkin.runtime.jit import kernel
-from nearkin.weights.matrices import DenseVectors, Floats
+from nearkin.weights.matrices import DenseVectors
 
 #: Left rows in one matrix product: enough for BLAS to run at full speed.
 _PRODUCT_ROWS = 512

@@ -21,6 +21,10 @@ from nearkin.runtime import jit
 from nearkin.weights.matrices import DenseVectors, SparseVectors, Vectors, unit_vectors
 
 _SHORT_RANKING = 64
+#: A place in a ranking longer than this costs more to fill than a hit does to sort.
+_LONG_RANKING = 1024
+#: Rankings with more places than this, in all, are worth trying to do without.
+LARGE_RANKINGS = 1 << 24
 
 
 class TooManyPairs(Exception):  # noqa: N818 - a signal to the caller, not a fault
@@ -29,14 +33,14 @@ class TooManyPairs(Exception):  # noqa: N818 - a signal to the caller, not a fau
 
 def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) -> Pairs:
     """Each left row's `k` best right rows, among those that reach `threshold`."""
-    if k > _SHORT_RANKING:
-        # Long rankings may stay nearly empty. Unless the hits are as many, list those instead.
-        k = min(k, max((left if right is None else right).height, 1))
+    k = min(k, max((left if right is None else right).height, 1))
+    if k > _LONG_RANKING or (k > _SHORT_RANKING and left.height * k > LARGE_RANKINGS):
+        # Such rankings are slow, and may stay nearly empty. List the hits, unless far more.
         with contextlib.suppress(TooManyPairs):
-            pairs = above(left, right, threshold, left.height * k / 2)
+            pairs = above(left, right, threshold, 2 * left.height * k)
             return Pairs.concatenate([pairs, pairs.flipped()] if right is None else [pairs]).best(k)
 
-    jit.expect(left.height * k * min(k, (left if right is None else right).height))
+    jit.expect(left.height * k * k)
     least = least_score(threshold)
     plan = _plan(left, right, least)
     rankings = best.empty_rankings(len(plan.left.twins.sizes), k)

@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.join.scores import MILLION
-
-Rows = NDArray[np.int64]
+from nearkin.runtime.arrays import Rows
 
 _SCORE_BITS = MILLION.bit_length()
 #: Rows below this fit, with their score, into one integer for sorting.

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.join.candidates import Bar, Floats32
-from nearkin.join.pairs import Pairs, Rows
+from nearkin.join.candidates import Bar
+from nearkin.join.pairs import Pairs
 from nearkin.join.scores import HALF_STEP, MILLION
 from nearkin.join.twins import Twins
 from nearkin.runtime import feedback, simd, threads
+from nearkin.runtime.arrays import Floats32, Rows
 
 #: Processor cycles in the longest job. Ctrl-C waits for no more than that.
 _JOB_CYCLES = 4e8

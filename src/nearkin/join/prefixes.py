@@ -17,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.runtime import simd, threads
+from nearkin.runtime.arrays import Floats, Offsets
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import Numbers
-from nearkin.weights.matrices import Floats, Offsets, SparseVectors
+from nearkin.weights.matrices import SparseVectors
 
 #: Terms are ordered only this finely, so that a row's cut takes no sorting.
 LEVELS = 63

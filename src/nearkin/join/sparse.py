@@ -15,15 +15,16 @@ from numpy.typing import NDArray
 
 from nearkin.join import tiles
 from nearkin.join.candidates import Bar
-from nearkin.join.pairs import Pairs, Rows
+from nearkin.join.pairs import Pairs
 from nearkin.join.plan import Job, Plan, Side, starting_floors
 from nearkin.join.prefixes import Prefixes, TermOrder, cut_prefixes, order_terms, with_head
 from nearkin.join.scores import MILLION, float32_error
 from nearkin.join.twins import sparse_twins
 from nearkin.runtime import jit, threads
+from nearkin.runtime.arrays import Offsets, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import Numbers, spread_sample
-from nearkin.weights.matrices import Offsets, SparseVectors
+from nearkin.weights.matrices import SparseVectors
 
 # What each step costs, roughly, in processor cycles.
 _POSTING = 1.5  # adding one posting

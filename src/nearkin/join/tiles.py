@@ -12,15 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.join.candidates import PAUSE_AT, Bar, Candidates, Floats32, scan, visit
-from nearkin.join.pairs import Pairs, Rows
+from nearkin.join.candidates import PAUSE_AT, Bar, Candidates, scan, visit
+from nearkin.join.pairs import Pairs
 from nearkin.join.prefixes import Prefixes, TermOrder
 from nearkin.join.scores import millionths
 from nearkin.runtime import simd
+from nearkin.runtime.arrays import Floats, Floats32, Rows
 from nearkin.runtime.jit import kernel, subroutine
 from nearkin.runtime.keys import Numbers
 from nearkin.runtime.simd import LANES
-from nearkin.weights.matrices import Floats, SparseVectors
+from nearkin.weights.matrices import SparseVectors
 
 #: Scanning a row of scores costs about as much as visiting one in this many of them.
 SCAN_SPEEDUP = 24

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.join.pairs import Pairs, Rows
+from nearkin.join.pairs import Pairs
 from nearkin.runtime import threads
+from nearkin.runtime.arrays import Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import GOLDEN, HALF, Keys, distinct, mix
 from nearkin.weights.matrices import DenseVectors, SparseVectors

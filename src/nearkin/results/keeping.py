@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from nearkin.errors import OutputError
 from nearkin.results import saving
 from nearkin.results.matrices import MATRIX_ENDINGS, save_matrix
+from nearkin.runtime.arrays import Rows
 from nearkin.sources import numbers
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import endings
-from nearkin.sources.tables import ArrowTable, DocumentTable, MatrixTable, Rows, Table
+from nearkin.sources.tables import ArrowTable, DocumentTable, MatrixTable, Table
 
 Part = tuple[Table, Rows]
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InputError
+from nearkin.runtime.arrays import Rows
 from nearkin.sources import dates, numbers
 from nearkin.sources.documents import Documents
-from nearkin.sources.tables import Rows, Table, as_text
+from nearkin.sources.tables import Table, as_text
 
 _TRUTH = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 

@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin.errors import InputError
+from nearkin.runtime.arrays import Rows
 from nearkin.sources.texts import ArrowTexts, ListTexts, Texts
-
-Rows = NDArray[np.int64]
 
 
 class Table(abc.ABC):

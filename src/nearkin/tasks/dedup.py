@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from nearkin import join
 from nearkin.join import Pairs
-from nearkin.join.pairs import Rows
 from nearkin.options import NAME, PATH, SCORE, Explain, FilePath, Option, Options, Source, verb
 from nearkin.results.keeping import keeper
 from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
+from nearkin.runtime.arrays import Rows
 from nearkin.runtime.jit import kernel
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents

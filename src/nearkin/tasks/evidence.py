@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from nearkin.join import Pairs
 from nearkin.results.result import Share
-from nearkin.weights.matrices import Floats, Vectors
+from nearkin.runtime.arrays import Floats
+from nearkin.weights.matrices import Vectors
 from nearkin.weights.space import Space
 
 T = TypeVar("T")

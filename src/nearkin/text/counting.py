@@ -15,14 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.runtime import feedback, jit, threads
+from nearkin.runtime.arrays import Offsets
 from nearkin.runtime.jit import kernel, subroutine
 from nearkin.runtime.keys import ABSENT, HALF, LOW_HALF, Keys, KeyTable, Numbers, distinct, mix
 from nearkin.runtime.simd import prefetch
 from nearkin.sources.texts import Texts
 from nearkin.text.terms import STOPPED, Expansion, TermRules, Terms, analyse
 from nearkin.text.words import Words
-
-Offsets = NDArray[np.int64]
 
 #: Text in a round. It bounds the memory for words that wait to be counted.
 ROUND_SIZE = 1 << 25

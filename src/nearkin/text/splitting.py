@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.runtime import simd
+from nearkin.runtime.arrays import Offsets
 from nearkin.runtime.jit import kernel, subroutine
 from nearkin.runtime.simd import LANES
 from nearkin.text import characters
@@ -31,7 +32,6 @@ from nearkin.text.characters import (
 from nearkin.text.words import Words
 
 Bytes = NDArray[np.uint8]
-Offsets = NDArray[np.int64]
 
 #: Setting this bit puts an ASCII letter in lower case, and leaves a digit as it is.
 _LOWER_CASE = 0x20

@@ -9,10 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.runtime import jit, threads
+from nearkin.runtime.arrays import Floats, Offsets
 from nearkin.runtime.jit import kernel, subroutine
-
-Floats = NDArray[np.float64]
-Offsets = NDArray[np.int64]
 
 _ROUNDING_NOISE = 1e-14
 

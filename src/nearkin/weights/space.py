@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from nearkin.errors import InputError, OptionError
 from nearkin.options import By, Options, TermOptions, flag
 from nearkin.runtime import feedback
+from nearkin.runtime.arrays import Floats
 from nearkin.sources.documents import Documents, Field
 from nearkin.text.counting import count_terms
-from nearkin.weights.matrices import Floats, Vectors, side_by_side, unit_vectors
+from nearkin.weights.matrices import Vectors, side_by_side, unit_vectors
 from nearkin.weights.presets import recipe
 from nearkin.weights.weighting import Vocabulary, column_names, row_weights, weigh
 

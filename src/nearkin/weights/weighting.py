@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.runtime import threads
+from nearkin.runtime.arrays import Floats, Offsets
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import ABSENT, KeyTable, Numbers
 from nearkin.text.counting import Counts, TermNames
-from nearkin.weights.matrices import Floats, Offsets, SparseVectors, scale_to_unit
+from nearkin.weights.matrices import SparseVectors, scale_to_unit
 
 _TABULATED_COUNTS = 256
 

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from nearkin.errors import InputError
+from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import MIB, File
 from nearkin.sources.formats.grids import is_blank, note_title
 from nearkin.sources.formats.separators import ONE_COLUMN, Layout, find_layout
-from nearkin.sources.tables import ArrowTable, GridTable, Rows, Table
+from nearkin.sources.tables import ArrowTable, GridTable, Table
 
 #: From this size, Arrow's parser repays its import.
 ARROW_FROM = MIB

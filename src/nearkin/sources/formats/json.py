@@ -11,9 +11,10 @@ import msgspec
 import numpy as np
 
 from nearkin.errors import InputError
+from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
-from nearkin.sources.tables import RecordTable, Rows, Table, as_lines, loosely
+from nearkin.sources.tables import RecordTable, Table, as_lines, loosely
 from nearkin.sources.texts import DeferredTexts, Texts
 
 _BRACE = ord("{")

@@ -12,10 +12,11 @@ from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 
 from nearkin.errors import InputError
 from nearkin.runtime import feedback, processes
+from nearkin.runtime.arrays import Rows
 from nearkin.sources import formats
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File, blamed, damaged
-from nearkin.sources.tables import GridTable, Rows, Table
+from nearkin.sources.tables import GridTable, Table
 
 _HEADER = ["id", "url", "date", "text"]
 _ENDINGS = {

@@ -102,6 +102,14 @@ class File:
             )
         return content
 
+    def zip_parts(self, content: bytes) -> list[str]:
+        """The parts of a format that is a zip inside. Their sizes count against the allowance."""
+        import zipfile
+
+        parts = zipfile.ZipFile(io.BytesIO(content)).infolist() if content.startswith(b"PK") else []
+        self.allowance.spend(sum(part.file_size for part in parts), self.name)
+        return [part.filename for part in parts]
+
     def text(self) -> str:
         content = self.read()
         return self.decode(content, self.encoding_of(content))
@@ -129,7 +137,7 @@ class File:
         sample = label + content[start : start + 3 * step]
         encoding = self.encoding or chardet.detect(sample, prefer_superset=False)["encoding"]
         if encoding is None:
-            error = InputError if self.ending.strip(".0123456789") else OtherKindError
+            error = OtherKindError if names_no_format(self.ending) else InputError
             raise error(f"{self.name} is not a text file. If it is one, give its --encoding.")
         return codecs.lookup(encoding).name
 
@@ -150,6 +158,15 @@ def endings(name: str) -> tuple[str, str]:
     if last in _SHORT_ENDINGS:
         return endings(stem + _SHORT_ENDINGS[last])
     return (os.path.splitext(stem)[1], last) if last in COMPRESSIONS else (last, "")
+
+
+def names_no_format(ending: str) -> bool:
+    """Whether an ending is missing, or only a number."""
+    return not ending.strip(".0123456789")
+
+
+def locked(name: str) -> InputError:
+    return InputError(f"{name} is encrypted. Save it without a password.")
 
 
 def compressed(raw: Any, compression: str, mode: str) -> Any:

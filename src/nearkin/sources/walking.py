@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from nearkin.errors import InputError
-from nearkin.sources.files import File, blamed, damaged
+from nearkin.sources.files import File, blamed, damaged, names_no_format
 from nearkin.sources.streams import identify
 
 ARCHIVES = (".zip", ".tar")
@@ -76,7 +76,7 @@ def unpack(found: Found, wanted: Wanted, depth: int = 0) -> Iterator[Found]:
         yield found
         return
     try:
-        if found.incidental and not found.ending.strip(".0123456789"):
+        if found.incidental and names_no_format(found.ending):
             identify(found)
         members = _members(found, wanted, depth) if found.ending in ARCHIVES else None
     except InputError as error:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from nearkin.errors import InputError
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import MIB, File, blamed, endings
+from nearkin.sources.files import MIB, File, blamed, endings, names_no_format
 from nearkin.sources.tables import DocumentTable, Table
 from nearkin.sources.walking import ARCHIVES
 
@@ -47,7 +47,7 @@ FORMATS = {ending: own for own, listed in _ENDINGS.items() for ending in listed.
 def readable(name: str) -> bool:
     """Whether a file in a folder is read. One without an ending, or with a number, is text."""
     ending = endings(name)[0]
-    return ending in FORMATS or ending in ARCHIVES or not ending.strip(".0123456789")
+    return ending in FORMATS or ending in ARCHIVES or names_no_format(ending)
 
 
 def format_of(file: File, reading: Reading) -> Format:

@@ -19,7 +19,7 @@ def read(file: File, reading: Reading) -> list[Table]:
         raise InputError(f"{file.name} is not a NumPy file. Save the matrix with numpy.save.")
     loaded, ids = np.load(io.BytesIO(content), allow_pickle=False), None
     if not isinstance(loaded, np.ndarray):
-        file.allowance.spend(sum(member.file_size for member in loaded.zip.infolist()), file.name)
+        file.zip_parts(content)
         ids = loaded["ids"].tolist() if "ids" in loaded else None
         names = [name for name in loaded if name != "ids"]
         if "format" in names:

@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-import io
-import zipfile
 from collections.abc import Iterable, Iterator
 
 import anydoc
 
 from nearkin.errors import InputError
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File, damaged
+from nearkin.sources.files import File, damaged, locked
 
 
 def read(file: File, reading: Reading) -> str:
     content = file.read()
-    parts = zipfile.ZipFile(io.BytesIO(content)).infolist() if content.startswith(b"PK") else []
-    file.allowance.spend(sum(part.file_size for part in parts), file.name)
+    parts = file.zip_parts(content)
     kind = anydoc.format_from_bytes(content) or anydoc.format_from_extension(file.ending)
     if kind == "rtf" and not content.rstrip(b"\0\x1a\t\r\n ").endswith(b"}"):
         raise damaged(file.name, "it ends before the document does")
     try:
         document = anydoc.to_document(content, kind)
     except anydoc.EncryptedError:
-        raise InputError(f"{file.name} is encrypted. Save it without a password.") from None
+        raise locked(file.name) from None
     except anydoc.ResourceLimitError as error:
         raise InputError(
             f"{file.name} is past a limit on size or nesting ({error}). Split it, or save it as "
             "plain text."
         ) from None
     except anydoc.MalformedError:
-        if any(part.filename == "META-INF/encryption.xml" for part in parts):
+        if "META-INF/encryption.xml" in parts:
             raise InputError(f"{file.name} is encrypted. Use a copy without DRM.") from None
         raise
     notes = [block for note in document.notes for block in note.blocks]

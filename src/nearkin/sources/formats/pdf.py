@@ -11,7 +11,7 @@ from pypdfium2 import raw
 from nearkin.errors import InputError
 from nearkin.runtime import feedback
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File
+from nearkin.sources.files import File, locked
 
 #: A page with less text than this, such as a scanner's stamp, and mostly picture, is a scan.
 _STAMP_CHARACTERS = 100
@@ -29,7 +29,7 @@ def read(file: File, reading: Reading) -> str:
             document = pdfium.PdfDocument(content)
         except pdfium.PdfiumError as error:
             if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-                raise InputError(f"{file.name} is encrypted. Save it without a password.") from None
+                raise locked(file.name) from None
             raise
         with document:
             pages = [_read_page(page) for page in document]

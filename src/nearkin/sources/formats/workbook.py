@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import zipfile
 from typing import Any
 
 import python_calamine as calamine
@@ -11,7 +10,7 @@ import python_calamine as calamine
 from nearkin.errors import InputError
 from nearkin.runtime import feedback
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File
+from nearkin.sources.files import File, locked
 from nearkin.sources.formats.grids import find_header, is_blank, names_in, note_title
 from nearkin.sources.tables import GridTable, Table, as_text, loosely
 
@@ -57,14 +56,12 @@ def read(file: File, reading: Reading) -> list[Table]:
 
 def _open(file: File) -> calamine.CalamineWorkbook:
     content = file.read()
-    if content.startswith(b"PK"):
-        members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-        file.allowance.spend(sum(member.file_size for member in members), file.name)
+    file.zip_parts(content)
     try:
         return calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     except calamine.CalamineError as error:
         if isinstance(error, calamine.PasswordError) or _ENCRYPTED in content:
-            raise InputError(f"{file.name} is encrypted. Save it without a password.") from None
+            raise locked(file.name) from None
         raise
 
 

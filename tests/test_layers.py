@@ -5,8 +5,8 @@ from pathlib import Path
 
 import nearkin
 
-LAYERS = ["errors", "runtime", "options", "sources", "text", "weights", "join", "results"]
-LAYERS += ["tasks", "estimators", "cli"]
+LAYERS = ["errors", "runtime", "options", "sources", "text", "weights", "join", "store"]
+LAYERS += ["results", "tasks", "index", "estimators", "cli"]
 
 
 def test_imports_point_only_up():

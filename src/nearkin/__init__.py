@@ -3,10 +3,14 @@
 from typing import TYPE_CHECKING, Any
 
 from nearkin.errors import InputError, NearkinError, OptionError, OutputError
-from nearkin.results.result import Result
+from nearkin.index import Index
+from nearkin.results.result import Result, Summary
+from nearkin.tasks.add import add
 from nearkin.tasks.compare import Comparison, compare
 from nearkin.tasks.dedup import dedup
+from nearkin.tasks.info import info
 from nearkin.tasks.pairs import pairs
+from nearkin.tasks.remove import remove
 from nearkin.tasks.search import search
 from nearkin.tasks.vectors import vectors
 
@@ -16,15 +20,20 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Comparison",
+    "Index",
     "InputError",
     "NearkinError",
     "OptionError",
     "OutputError",
     "Result",
+    "Summary",
     "Vectorizer",
+    "add",
     "compare",
     "dedup",
+    "info",
     "pairs",
+    "remove",
     "search",
     "vectors",
 ]

@@ -5,12 +5,12 @@ import inspect
 import numbers
 import os
 import typing
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack
+from typing import Annotated, Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar
 
 from nearkin.errors import OptionError
-from nearkin.runtime import threads
+from nearkin.runtime import scope, threads
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,11 +41,11 @@ class Kind:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return isinstance(value, int | float | numbers.Real) and not isinstance(value, bool)
 
 
 def _is_count(value: Any) -> bool:
-    return _is_number(value) and isinstance(value, numbers.Integral) and int(value) >= 1
+    return isinstance(value, (int, numbers.Integral)) and value is not True and int(value) >= 1
 
 
 def _is_share(value: Any) -> bool:
@@ -65,6 +65,9 @@ SWITCH = Kind("True, False or None", FLAG.accepts)  #: overrides a preset either
 NAME = Kind("a string", lambda value: isinstance(value, str))
 NAMES = Kind("a string or a list of strings", _are_names, repeats=True)
 IDS = Kind("an id or a list of ids", lambda value: True, repeats=True)
+CONDITIONS = Kind(
+    "a condition such as section=sport, a list of them, or a dict", _are_names, repeats=True
+)
 COUNT = Kind("a whole number of at least 1", _is_count, int)
 SCORE = Kind("a number from 0 to 1", _is_share, float)
 SOURCE = Kind("a source", lambda value: True, TypedPath)
@@ -181,6 +184,9 @@ class Options(TermOptions, InputOptions, RunOptions, total=False):
     """The options that every verb takes."""
 
 
+Merge = Annotated[
+    bool, Option(FLAG, "", "also join the segments, and erase all trace of removed documents")
+]
 Explain = Annotated[bool, Option(FLAG, "", "add the shared terms behind each score")]
 
 
@@ -195,14 +201,24 @@ def declared_options(function: Callable[..., Any]) -> dict[str, Declared]:
     """A verb's options by name: its own, and then the shared ones."""
     declared = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        if parameter.annotation == Unpack[Options]:
+        if parameter.kind is parameter.VAR_KEYWORD:
+            [taken] = typing.get_args(parameter.annotation)
             for group in (TermOptions, InputOptions, RunOptions):
                 for shared, annotation in group.__annotations__.items():
-                    declared[shared] = Declared(annotation.__metadata__[0], None, group.__doc__)
+                    if shared in taken.__annotations__:
+                        declared[shared] = Declared(annotation.__metadata__[0], None, group.__doc__)
         elif parameter.kind is parameter.KEYWORD_ONLY:
             option = parameter.annotation.__metadata__[0]
             declared[name] = Declared(option, parameter.default, None)
     return declared
+
+
+def listed(ids: Any) -> list[Any]:
+    """An option of the kind `IDS`, as a list."""
+    if hasattr(ids, "tolist"):
+        ids = ids.tolist()
+    several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+    return [] if ids is None else list(ids) if several else [ids]
 
 
 def flag(name: str) -> str:
@@ -217,11 +233,12 @@ def check(name: str, option: Option, value: Any) -> None:
 
 def verb(function: Callable[P, R]) -> Callable[P, R]:
     """Check a verb's options before it runs, and run it on the threads that they ask for."""
+    declared = declared_options(function)
+    parameters = inspect.signature(function).parameters.values()
+    positional = {own.name for own in parameters if own.kind is own.POSITIONAL_OR_KEYWORD}
 
     @functools.wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-        declared = declared_options(function)
-        positional = inspect.signature(function).parameters
         for name, given in list(kwargs.items()):
             value: Any = given
             if getattr(value, "ndim", None) == 0:  # a NumPy scalar
@@ -230,11 +247,13 @@ def verb(function: Callable[P, R]) -> Callable[P, R]:
                 del kwargs[name]
             elif name in declared:
                 check(name, declared[name].option, value)
-            elif name not in positional or name == "options":
+            elif name not in positional:
                 raise OptionError(
                     f"{function.__name__} has no option {name!r}. It has: {', '.join(declared)}."
                 )
-        with threads.limit(typing.cast(int | None, kwargs.get("threads"))):
-            return function(*args, **kwargs)
+        if "threads" not in kwargs:
+            return scope.run(function, *args, **kwargs)
+        with threads.limit(typing.cast(int, kwargs["threads"])):
+            return scope.run(function, *args, **kwargs)
 
     return checked

@@ -40,6 +40,24 @@ def _sources_and_query(words: list[str], given: Arguments) -> list[Any]:
     return [*_sources(words[:-1], given), words[-1]]
 
 
+def _index_and_sources(words: list[str], given: Arguments) -> list[Any]:
+    if len(words) < 2 and not given.keys() & {"merge", "rebuild"}:
+        raise OptionError("add needs an index, which may be new, and then at least one source.")
+    return list(map(TypedPath, words))
+
+
+def _index_and_ids(words: list[str], given: Arguments) -> list[Any]:
+    if len(words) < 2 and "merge" not in given:
+        raise OptionError("remove needs an index, and then at least one id.")
+    return [TypedPath(words[0]), *(word.removeprefix(" ") for word in words[1:])]
+
+
+def _one_index(words: list[str], given: Arguments) -> list[Any]:
+    if len(words) > 1:
+        raise OptionError(f"info takes one index, not {len(words)}.")
+    return [TypedPath(words[0])]
+
+
 class Command(NamedTuple):
     verb: Callable[..., Any]
     operands: str
@@ -67,7 +85,12 @@ COMMANDS = {
         nearkin.search,
         "SOURCE... [QUERY]",
         _sources_and_query,
-        ['notes/ "ferry timetable"', "news.csv --like 17 -k 5", "news.csv --queries asks.jsonl"],
+        [
+            'notes/ "ferry timetable"',
+            "library ferry --where section=travel --where 'date>=2027-01'",
+            "news.csv --like 17 -k 5",
+            "news.csv --queries asks.jsonl",
+        ],
     ),
     "pairs": Command(
         nearkin.pairs,
@@ -83,11 +106,29 @@ COMMANDS = {
         nearkin.dedup,
         "SOURCE...",
         _sources,
-        ["notes/", "news.csv --keep clean.csv", "customers.csv --column name --column address"],
+        [
+            "notes/",
+            "news.csv --keep clean.csv",
+            "today.csv --against library",
+            "customers.csv --column name --column address",
+        ],
     ),
     "vectors": Command(
         nearkin.vectors, "SOURCE...", _sources, ["notes/ -k 5", "news.csv -o vectors.npz"]
     ),
+    "add": Command(
+        nearkin.add,
+        "INDEX SOURCE...",
+        _index_and_sources,
+        ["library notes/ news.csv", "library notes/ --prune", "firms firms.csv --by spelling"],
+    ),
+    "remove": Command(
+        nearkin.remove,
+        "INDEX ID...",
+        _index_and_ids,
+        ["library 17 18", "library notes/a.txt --merge"],
+    ),
+    "info": Command(nearkin.info, "INDEX", _one_index, ["library", "library --check"]),
 }
 
 
@@ -109,7 +150,7 @@ def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
     """A command's positional arguments, and the options that were given."""
     command = COMMANDS[name]
     examples = "\n".join(f"  nearkin {name} {example}" for example in command.examples)
-    sources = "\nA SOURCE is a file, a folder, or - for standard input." * (
+    sources = "\nA SOURCE is a file, a folder, an index, or - for standard input." * (
         "SOURCE" in command.operands
     )
     parser = _Parser(
@@ -144,7 +185,7 @@ def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
     given = vars(parser.parse_intermixed_args(options))
     operands = given.pop("operands") + spaced[len(options) + 1 :]
     if not operands:
-        parser.error(f"{command.operands.split('...')[0]} is missing")
+        parser.error(f"{re.split('[ .]', command.operands)[0]} is missing")
     return command.interpret(operands, given), given
 
 

@@ -18,7 +18,7 @@ _PATIENCE = 0.5
 
 class Terminal(Listener):
     def __init__(self) -> None:
-        self.incomplete = False  #: whether some input could not be read
+        self.incomplete = False  #: whether some input was missed
         self._said: set[str] = set()
         self._show_from = time.monotonic() + _PATIENCE
         self._lock = threading.Lock()
@@ -31,9 +31,9 @@ class Terminal(Listener):
     def remark(self, message: str) -> None:
         self.notice(message)
 
-    def unread(self, message: str) -> None:
+    def missed(self, message: str) -> None:
         self.incomplete = True
-        self.notice(f"Not read: {message}")
+        self.notice(message)
 
     @contextlib.contextmanager
     def progress(self, activity: str, total: float) -> Iterator[Advance]:

@@ -31,7 +31,7 @@ def offer_pairs(
     """Offer each pair to its left row, and raise that row's floor to what it must now beat."""
     for i in range(len(pairs.left)):
         row = pairs.left[i]
-        if pairs.millionths[i] >= least and _offer(
+        if pairs.millionths[i] >= least and offer(
             rankings[row], pairs.millionths[i], pairs.right[i]
         ):
             worst = (rankings[row, 0] >> 32) / MILLION
@@ -47,14 +47,19 @@ def neighbours(rankings: Rankings, left: Twins, right: Twins, own_scores: Any, k
     height = int(left.members.max(initial=-1)) + 1
     by_row = empty_rankings(height, k)
     _spread(rankings, left, right, own_scores, by_row)
-    size = np.count_nonzero(by_row)
+    return unpacked(by_row)
+
+
+def unpacked(rankings: Rankings) -> Pairs:
+    """The rankings' pairs, ordered."""
+    size = np.count_nonzero(rankings)
     pairs = Pairs(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int32))
-    _unpack(by_row, pairs)
+    _unpack(rankings, pairs)
     return pairs
 
 
 @subroutine
-def _offer(ranking: Rows, score: Any, neighbour: Any) -> bool:
+def offer(ranking: Rows, score: Any, neighbour: Any) -> bool:
     entry = np.int64(score) << 32 | _LAST_ROW - neighbour
     if entry <= ranking[0]:
         return False
@@ -81,11 +86,11 @@ def _spread(
                 if entry:
                     other = _LAST_ROW - (entry & _LAST_ROW)
                     for at in range(right.offsets[other] + 1, right.offsets[other + 1]):
-                        if not _offer(ranking, entry >> 32, right.members[at]):
+                        if not offer(ranking, entry >> 32, right.members[at]):
                             break
             if own_scores[group] > 0:
                 for twin in left.members[left.offsets[group] : left.offsets[group + 1]]:
-                    if twin != row and not _offer(ranking, own_scores[group], twin):
+                    if twin != row and not offer(ranking, own_scores[group], twin):
                         break
 
 

@@ -22,7 +22,7 @@ from nearkin.weights.matrices import DenseVectors, SparseVectors, Vectors, unit_
 
 _SHORT_RANKING = 64
 #: A place in a ranking longer than this costs more to fill than a hit does to sort.
-_LONG_RANKING = 1024
+LONG_RANKING = 1024
 #: Rankings with more places than this, in all, are worth trying to do without.
 LARGE_RANKINGS = 1 << 24
 
@@ -34,7 +34,7 @@ class TooManyPairs(Exception):  # noqa: N818 - a signal to the caller, not a fau
 def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) -> Pairs:
     """Each left row's `k` best right rows, among those that reach `threshold`."""
     k = min(k, max((left if right is None else right).height, 1))
-    if k > _LONG_RANKING or (k > _SHORT_RANKING and left.height * k > LARGE_RANKINGS):
+    if k > LONG_RANKING or (k > _SHORT_RANKING and left.height * k > LARGE_RANKINGS):
         # Such rankings are slow, and may stay nearly empty. List the hits, unless far more.
         with contextlib.suppress(TooManyPairs):
             pairs = above(left, right, threshold, 2 * left.height * k)

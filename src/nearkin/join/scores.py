@@ -21,9 +21,10 @@ def millionths(cosine: Any) -> Any:
 
 def least_score(threshold: float) -> int:
     """The lowest score that is a hit. It is rounded like a score, so 1/3 reaches 1/3."""
-    return max(int(millionths(max(threshold, 0.0))), 1)
+    return max(int(millionths(threshold)), 1) if threshold > 0 else 1
 
 
+@subroutine
 def float32_error(products: Any) -> Any:
     """Bounds the error in a float32 cosine of so many products, summed in any order.
 

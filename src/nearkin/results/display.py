@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 _GAP = "  "
 _SNIPPET_CHARACTERS = 200
 _NARROWEST = 12
+_LISTED_ITEMS = 12
 
 
 class Column(NamedTuple):
@@ -27,7 +28,7 @@ def harmless(text: str) -> str:
 
 
 def column(heading: str, values: Sequence[Any]) -> Column:
-    if values and isinstance(values[0], list):
+    if heading == "terms":
         cells = [", ".join(f"{term} {value:.2f}" for term, value in terms) for terms in values]
         return Column(heading, list(map(harmless, cells)), elastic=True)
     if heading == "score":
@@ -65,6 +66,23 @@ def text_table(columns: Sequence[Column], total: int, width: int) -> str:
     rows = zip(*([own.heading, *own.cells] for own in columns), strict=True)
     lines = [_GAP.join(map(fit, row, columns, widths)).rstrip() for row in rows]
     return "\n".join([*lines, *_rest(columns, total)])
+
+
+def listing(fields: Mapping[str, Any]) -> str:
+    """A name and its value on each line. Fields without a value are left out."""
+
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{name} {shown(own)}" for name, own in value.items())
+        if isinstance(value, list):
+            return ", ".join(map(shown, value[:_LISTED_ITEMS])) + ", …" * bool(
+                value[_LISTED_ITEMS:]
+            )
+        return f"{value:,}" if type(value) is int else harmless(str(value))
+
+    filled = {name: value for name, value in fields.items() if value not in (None, [], {})}
+    width = max(map(len, filled))
+    return "\n".join(f"{name:{width}}{_GAP}{shown(value)}" for name, value in filled.items())
 
 
 def html_table(columns: Sequence[Column], total: int) -> str:

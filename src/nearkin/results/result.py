@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -48,12 +49,20 @@ class Result(Sequence[Any]):
     def __init__(
         self, columns: Mapping[str, Reference | NDArray[Any] | list[Any]], *read: Documents
     ) -> None:
-        self._references = {
-            name: own for name, own in columns.items() if isinstance(own, Reference)
-        }
-        self._columns = {name: _array(own) for name, own in columns.items()}
-        self._inputs = [path for documents in read for path in documents.paths]
-        self.unread = [name for documents in read for name in documents.unread]
+        self._references: dict[str, Reference] = {}
+        self._columns: dict[str, NDArray[Any]] = {}
+        for name, own in columns.items():
+            if isinstance(own, Reference):
+                self._references[name] = own
+                own = own.documents.ids_at(own.rows)
+            elif isinstance(own, list):
+                own = np.fromiter(own, object, len(own))
+            self._columns[name] = own
+        self._inputs: list[str] = []
+        self.unread: list[str] = []
+        for documents in read:
+            self._inputs += documents.paths
+            self.unread += documents.unread
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -72,8 +81,10 @@ class Result(Sequence[Any]):
         if not isinstance(index, slice):
             row = range(len(self))[index]
             return self[row : row + 1][0]
-        cells = (column[index].tolist() for column in self._columns.values())
-        return list(map(_row_type(self.fields), *cells))
+        cells = [column[index].tolist() for column in self._columns.values()]
+        # As a named tuple's `_make` does, without a call of Python code for each row.
+        kinds = itertools.repeat(_row_type(self.fields))
+        return list(map(tuple.__new__, kinds, zip(*cells, strict=True)))
 
     def __iter__(self) -> Iterator[Any]:
         for start in range(0, len(self), _BATCH):
@@ -138,17 +149,25 @@ class Result(Sequence[Any]):
         return shown
 
 
-def _array(column: Reference | NDArray[Any] | list[Any]) -> NDArray[Any]:
-    if isinstance(column, Reference):
-        ids = column.documents.ids
-        if isinstance(ids, range):
-            return column.rows
-        return np.fromiter(ids, object, len(ids))[column.rows]
-    return column if isinstance(column, np.ndarray) else np.fromiter(column, object, len(column))
+class Summary(Result):
+    """A single row, whose fields are attributes of the result too."""
+
+    def __init__(self, fields: Mapping[str, Any], unread: Sequence[str] = ()) -> None:
+        super().__init__({name: [value] for name, value in fields.items()})
+        self.unread = list(unread)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in vars(self).get("_columns", ()):
+            return self._columns[name][0]
+        raise AttributeError(name)
+
+    def table(self, most: int | None = None, width: int = 120) -> str:
+        """A line for each field."""
+        return display.listing(self[0]._asdict())
 
 
 @functools.cache
-def _row_type(fields: tuple[str, ...]) -> Callable[..., Any]:
+def _row_type(fields: tuple[str, ...]) -> Any:
     def reduce(row: Any) -> Any:
         return _unpickle_row, (fields, tuple(row))
 

@@ -16,6 +16,7 @@ from typing import IO, Any, NamedTuple
 from nearkin.errors import OutputError
 from nearkin.sources.files import compressed, endings
 from nearkin.sources.formats import readable
+from nearkin.sources.records import for_json, json_lines
 from nearkin.sources.tables import as_text
 
 Target = str | os.PathLike[str]
@@ -101,16 +102,7 @@ def replacing(path: Target) -> Iterator[str]:
 
 
 def write_jsonl(stream: IO[bytes], sheet: Sheet) -> None:
-    import msgspec
-
-    encoder = msgspec.json.Encoder(enc_hook=_for_json, decimal_format="number")
-    for batch in _batches(sheet.records):
-        try:
-            stream.write(encoder.encode_lines(batch))
-        except UnicodeEncodeError:  # half of a surrogate pair, which only an escape can hold
-            stream.write(
-                "".join(f"{json.dumps(own, default=_for_json)}\n" for own in batch).encode()
-            )
+    stream.writelines(map(json_lines, _batches(sheet.records)))
 
 
 def write_json(stream: IO[bytes], sheet: Sheet) -> None:
@@ -210,12 +202,8 @@ def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
     return iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
 
 
-def _for_json(value: Any) -> Any:
-    return value.tolist() if hasattr(value, "tolist") else as_text(value) or None
-
-
 def _flat(value: Any) -> str:
     """A value as one cell of text."""
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=_for_json)
+        return json.dumps(value, ensure_ascii=False, default=for_json)
     return str(value) if isinstance(value, float) and value == value else as_text(value)

@@ -23,7 +23,7 @@ class Listener:
     def remark(self, message: str) -> None:
         logging.getLogger("nearkin").info(message)
 
-    def unread(self, message: str) -> None:
+    def missed(self, message: str) -> None:
         self.notice(message)
 
     @contextlib.contextmanager
@@ -54,9 +54,14 @@ def remark(message: str) -> None:
     _listener.get().remark(message)
 
 
+def missed(message: str) -> None:
+    """Tell of something that was asked for, and that the work goes on without."""
+    _listener.get().missed(message)
+
+
 def unread(message: str) -> None:
-    """Tell of an input that could not be read, and that the work goes on without."""
-    _listener.get().unread(message)
+    """Tell of an input that could not be read."""
+    missed(f"Not read: {message}")
 
 
 def progress(activity: str, total: float) -> contextlib.AbstractContextManager[Advance]:

@@ -35,6 +35,17 @@ def mix(key: Any) -> Any:
     return key ^ (key >> np.uint64(31))
 
 
+@subroutine
+def first_at_least(ascending: NDArray[Any], value: Any) -> int:
+    """`searchsorted` for kernels, with no branch that depends on the data."""
+    start, size = 0, len(ascending)
+    while size > 1:
+        half = size >> 1
+        start += half * int(ascending[np.uint64(start + half - 1)] < value)
+        size -= half
+    return start + int(size > 0 and ascending[np.uint64(start)] < value)
+
+
 def spread_sample(count: int, size: int) -> NDArray[np.int64]:
     """Up to `size` ascending positions below `count`, spread evenly but without a period."""
     if count <= size:

@@ -50,6 +50,8 @@ class Reading:
     guess: bool = True
     #: Whether a table that lacks the named columns is read as if none were named.
     lenient: bool = False
+    #: Whether the same goes for the column of ids.
+    usual_id: bool = False
     #: Files that other options read, and that no output may replace.
     other_inputs: tuple[str, ...] = ()
 
@@ -81,9 +83,26 @@ class Reading:
             ),
         )
 
-    def for_queries(self) -> Reading:
-        """Queries may be rows like the source's, or plain texts."""
-        return dataclasses.replace(self, lenient=True)
+    def like(self, recorded: InputOptions) -> Reading:
+        """For rows that may be like another source's, or plain texts."""
+        chosen = self if self.asked else Reading.of(recorded)
+        return dataclasses.replace(
+            self, columns=chosen.columns, vectors=chosen.vectors, lenient=True, usual_id=True
+        )
+
+    def suited_to(self, table: Table) -> Reading:
+        """Without the names that the table lacks, where it may."""
+        reading, names = self, frozenset(map(loosely, table.header))
+        plain = isinstance(table, DocumentTable)
+        if (
+            self.lenient
+            and (self.columns or self.vectors)
+            and (plain or names.isdisjoint(self.asked))
+        ):
+            reading = dataclasses.replace(reading, columns=(), vectors=())
+        if self.usual_id and self.id and loosely(self.id) not in names | {"none"}:
+            reading = dataclasses.replace(reading, id=None)
+        return reading
 
     @property
     def asked(self) -> frozenset[str]:
@@ -108,40 +127,34 @@ class Selection(NamedTuple):
 
 
 def select(table: Table, reading: Reading) -> Selection:
-    if reading.lenient:
-        names = frozenset(map(loosely, table.header))
-        if names.isdisjoint(reading.asked):
-            reading = dataclasses.replace(reading, columns=(), vectors=())
-        if loosely(reading.id or "") not in names | {"none"}:
-            reading = dataclasses.replace(reading, id=None)
+    reading = reading.suited_to(table)
     if isinstance(table, DocumentTable):
         if reading.columns or reading.vectors:
             raise InputError(f"{table.name} is a document, not a table, so it has no columns.")
         ids = list(map(printable, table.values(0)))
-        return Selection(table, ids, [Field("text", 1, table.texts([1]))])
+        return Selection(table, ids, [_joined(table, "text", [1])])
     if isinstance(table, MatrixTable):
         if reading.columns or reading.vectors:
             raise InputError(f"{table.name} is a matrix, whose columns have no names.")
         return Selection(table, None if reading.id == "none" else table.ids, [], table.matrix)
+    if table.stored and not reading.asked:
+        return Selection(table, _ids(table, reading)[1], table.stored.fields, table.stored.matrix)
     if not table.header:
         blank = [Field(name, 1, ListTexts([""] * len(table))) for name in reading.columns or [""]]
         if reading.vectors:
             return Selection(table, None, [], np.zeros((len(table), len(reading.vectors))))
         return Selection(table, None, blank)
 
-    named = reading.id not in (None, "none")
-    id_column = table.require(str(reading.id)) if named else table.find("id")
-    own = None if id_column is None or reading.id == "none" else table.values(id_column)
+    id_column, own = _ids(table, reading)
     if reading.vectors:
         columns = [table.require(name) for name in reading.vectors]
         return Selection(table, own, [], numbers.matrix(table, columns))
     if reading.columns:
         return Selection(table, own, [_field(table, name) for name in reading.columns])
     if usual := [column for column in map(table.find, _USUAL_TEXT) if column is not None]:
-        return Selection(table, own, [Field("text", 1, table.texts(usual))])
+        return Selection(table, own, [_joined(table, "text", usual)])
     column = _evident_text(table, id_column, reading.guess)
-    fields = [Field("text", 1, table.texts([column]))]
-    return Selection(table, own, fields, guessed=table.keys[column])
+    return Selection(table, own, [_joined(table, "text", [column])], guessed=table.keys[column])
 
 
 def gather(selections: Sequence[Selection], reading: Reading, *, from_files: bool) -> Documents:
@@ -154,14 +167,7 @@ def gather(selections: Sequence[Selection], reading: Reading, *, from_files: boo
             prefix = f"{printable(table.name)}:" if len(selections) > 1 else ""
             ids += [f"{prefix}{row}" for row in table.numbers or range(1, len(table) + 1)]
         else:
-            written = as_texts(own)
-            if not isinstance(table, DocumentTable):
-                written = list(map(str.strip, written))
-            if "" in written:
-                raise InputError(
-                    f"{table.name}: row {written.index('') + from_files} has no id. Fill it in, or "
-                    "number the rows with --id none."
-                )
+            written = written_ids(table, own, int(from_files))
             ids += written if from_files else own
     tables = [selection.table for selection in selections]
     if any(selection.ids is not None for selection in selections):
@@ -181,6 +187,32 @@ def gather(selections: Sequence[Selection], reading: Reading, *, from_files: boo
     return Documents(ids, fields or [Field("text", 1, ListTexts([]))], tables=tables)
 
 
+def written_ids(table: Table, ids: list[Any], first_row: int) -> list[str]:
+    """A table's ids as text. `first_row` is what a message calls the first."""
+    written = as_texts(ids)
+    if not isinstance(table, DocumentTable):
+        written = list(map(str.strip, written))
+    if "" in written:
+        raise InputError(
+            f"{table.name}: row {written.index('') + first_row} has no id. Fill it in, or leave "
+            "the ids out with --id none."
+        )
+    return written
+
+
+def _ids(table: Table, reading: Reading) -> tuple[int | None, list[Any] | None]:
+    """The column of ids, and its cells if they are to be used."""
+    if table.stored and not reading.id:
+        return None, list(table.stored.ids)
+    named = reading.id not in (None, "none")
+    column = table.require(str(reading.id)) if named else table.find("id")
+    return column, None if column is None or reading.id == "none" else table.values(column)
+
+
+def _joined(table: Table, name: str, columns: list[int], weight: float = 1) -> Field:
+    return Field(name, weight, table.texts(columns), columns)
+
+
 def _listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
     return () if names is None else (names,) if isinstance(names, str) else tuple(names)
 
@@ -188,10 +220,10 @@ def _listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
 def _field(table: Table, given: str) -> Field:
     name, _, weight = given.rpartition(":")
     if table.find(given) is not None or not name or table.find(name) is None:
-        return Field(given, 1, table.texts([table.require(given)]))
+        return _joined(table, given, [table.require(given)])
     if not 0 < (number := numbers.plain_number(weight)) < math.inf:
         raise OptionError(f"In --column {given}, the weight must be a number above 0.")
-    return Field(name, number, table.texts([table.require(name)]))
+    return _joined(table, name, [table.require(name)], number)
 
 
 def _evident_text(table: Table, id_column: int | None, guess: bool) -> int:

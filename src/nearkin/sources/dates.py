@@ -11,6 +11,7 @@ from typing import Any
 from nearkin.errors import InputError
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d(\d\d)?\b")
+_NUMBER = re.compile(r"[+-]?(\d*[.,]?\d*|\d{1,3}([ .,]\d{3})+([.,]\d+)?)")
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -20,6 +21,33 @@ def timestamps(cells: Sequence[Any], place: str) -> list[float | None]:
     day_first = _day_first(texts, place)
     parsed = {text: _parse(text, day_first) for text in texts}
     return [_seconds(parsed[cell.strip()] if isinstance(cell, str) else cell) for cell in cells]
+
+
+def looks_like_one(text: str) -> bool:
+    """Whether a text is a date, and not a year or other number."""
+    return not _NUMBER.fullmatch(text) and _parse(text, False) is not None
+
+
+def period(text: str, place: str) -> tuple[float, float] | None:
+    """Where the year, month, day or moment that `text` names begins, and where the next does."""
+    if year_or_month := re.fullmatch(r"([12]\d{3})(?:-(0?[1-9]|1[0-2]))?", text):
+        text = f"{year_or_month[1]}-{int(year_or_month[2] or 1):02}"
+    from dateutil.relativedelta import relativedelta
+
+    day_first = _day_first({text}, place)
+    start = _parse(text, day_first)
+    if start is None:
+        return None
+    # What is missing shows in what the parser takes from a late default.
+    late = _parse(text, day_first, datetime.datetime(1970, 12, 28)) or start
+    if year_or_month and not year_or_month[2]:
+        length = relativedelta(years=1)
+    elif late.day != start.day:
+        length = relativedelta(months=1)
+    else:
+        length = relativedelta(microseconds=1) if ":" in text else relativedelta(days=1)
+    first, after = _seconds(start), _seconds(start + length)
+    return None if first is None or after is None else (first, after)
 
 
 def _day_first(texts: set[str], place: str) -> bool:
@@ -36,7 +64,9 @@ def _day_first(texts: set[str], place: str) -> bool:
     return days_first
 
 
-def _parse(text: str, day_first: bool) -> datetime.datetime | None:
+def _parse(
+    text: str, day_first: bool, default: datetime.datetime = _EPOCH
+) -> datetime.datetime | None:
     from dateutil import parser
 
     try:
@@ -49,7 +79,7 @@ def _parse(text: str, day_first: bool) -> datetime.datetime | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # about names of time zones
             first = day_first and not re.match(r"\d{4}", text)
-            return parser.parse(text, dayfirst=first, default=_EPOCH)
+            return parser.parse(text, dayfirst=first, default=default)
     except (ValueError, OverflowError):
         return None
 

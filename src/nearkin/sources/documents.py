@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nearkin.errors import InputError
+from nearkin.options import Options
+from nearkin.runtime.arrays import Rows
 from nearkin.sources.tables import Table
 from nearkin.sources.texts import Texts
 
@@ -17,6 +22,7 @@ class Field(NamedTuple):
     name: str
     weight: float
     texts: Texts
+    columns: Sequence[int] = ()  #: of its table; their cells are the text's lines
 
 
 @dataclass
@@ -31,6 +37,8 @@ class Documents:
     paths: list[str] = field(default_factory=list)  #: every file that was opened
     folders: bool = False  #: whether any part of the source is a folder
     unread: list[str] = field(default_factory=list)  #: names of files that could not be read
+    #: Of an index: the options that its documents were added with.
+    recorded: Options = field(default_factory=Options)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -41,9 +49,21 @@ class Documents:
     def text(self, row: int) -> str:
         return " | ".join(own.texts[row] for own in self.fields)
 
+    def ids_at(self, rows: Rows) -> NDArray[Any]:
+        if isinstance(self.ids, range):
+            return rows
+        if len(rows) < len(self.ids):
+            return np.fromiter(map(self.ids.__getitem__, rows.tolist()), object, len(rows))
+        return np.fromiter(self.ids, object, len(self.ids))[rows]
+
+    def find(self, ids: Sequence[str]) -> dict[str, int]:
+        """The rows of those of the ids that exist."""
+        wanted = set(ids)
+        return {own: row for row, own in enumerate(map(str, self.ids)) if own in wanted}
+
     def rows_of(self, ids: Sequence[Any]) -> list[int]:
         """Find rows by id. 7 and "7" are the same id."""
-        rows = {str(own): row for row, own in enumerate(self.ids)}
+        rows = self.find(list(map(str, ids)))
         for wanted in ids:
             if str(wanted) not in rows:
                 some = ", ".join(map(str, self.ids[:3]))

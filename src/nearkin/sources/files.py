@@ -69,6 +69,7 @@ class File:
     compression: str = field(init=False)
     allowance: Allowance = field(init=False)
     most: float = float("inf")  #: the limit on its size, once decompressed
+    first_line: int = 1  #: what messages call the first line of `content`
 
     def __post_init__(self) -> None:
         self.ending, self.compression = endings(self.name)
@@ -79,6 +80,12 @@ class File:
         name = os.fspath(path)
         with blamed(name):
             return cls(name, os.stat(name).st_size, None, os.path.basename(name), encoding)
+
+    def part(self, content: bytes, first_line: int) -> File:
+        """A file of the same name that holds some of this one's lines, in UTF-8."""
+        part = File(self.name, len(content), content, self.shard, "utf-8", first_line=first_line)
+        part.ending, part.compression = self.ending, ""
+        return part
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -145,11 +152,14 @@ class File:
         try:
             return content.decode(encoding).removeprefix("\ufeff")
         except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise InputError(
-                f"{self.name}: line {line} is not valid {encoding}. Give the file's --encoding, or "
-                "save it in one encoding throughout."
-            ) from None
+            line = content.count(b"\n", 0, error.start) + self.first_line
+            raise self.undecodable(encoding, line) from None
+
+    def undecodable(self, encoding: str, line: int) -> InputError:
+        return InputError(
+            f"{self.name}: line {line} is not valid {encoding}. Give the file's --encoding, or "
+            "save it in one encoding throughout."
+        )
 
 
 def endings(name: str) -> tuple[str, str]:

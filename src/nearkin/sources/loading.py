@@ -28,21 +28,25 @@ def load(source: Source, reading: Reading) -> Documents:
 
 
 def _load(source: Source, reading: Reading) -> Documents:
-    if isinstance(source, os.PathLike):
-        return _load_paths([source], reading)
     if isinstance(source, Iterator):
         source = list(source)
-    if (
-        isinstance(source, list | tuple)
-        and source
-        and all(isinstance(own, os.PathLike) for own in source)
-    ):
-        return _load_paths(source, reading)
-    table = table_of(source)
+    if paths := paths_in(source):
+        return _load_paths(paths, reading)
+    return gather([select_object(source, reading)], reading, from_files=False)
+
+
+def paths_in(source: Source) -> Sequence[FilePath]:
+    """The paths that a source consists of, or none."""
+    items = source if isinstance(source, list | tuple) else [source]
+    return items if all(isinstance(own, os.PathLike) for own in items) else ()
+
+
+def select_object(source: Source, reading: Reading) -> Selection:
+    table = source if isinstance(source, Table) else table_of(source)
     if isinstance(table, TextTable) and not reading.text:
         remedy = "Pass pathlib.Path objects to read the files, or text=True to use the names."
         refuse_file_names(table.values(0), remedy)
-    return gather([select(table, reading)], reading, from_files=False)
+    return select(table, reading)
 
 
 def load_text(path: FilePath, reading: Reading) -> str:
@@ -52,7 +56,7 @@ def load_text(path: FilePath, reading: Reading) -> str:
     file = _named_file(path, Reading(encoding=reading.encoding), document=True)
     if formats.format_of(file, Reading()).module == "delimited":
         return file.text()
-    tables = formats.read(file, Reading(encoding=reading.encoding))
+    tables = list(formats.read(file, Reading(encoding=reading.encoding)))
     if isinstance(tables[0], DocumentTable):
         return tables[0].documents[0][1]
     texts = [table.texts(range(len(table.header))) for table in tables if table.header]
@@ -70,19 +74,19 @@ def _named_file(path: FilePath, reading: Reading, *, document: bool = False) -> 
     return file
 
 
-def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
-    found: list[Found] = []
-    for path in paths:
-        if os.path.isdir(path):
-            found += walk(os.fspath(path), formats.readable, reading.encoding)
-        else:
-            found.append(_named_file(path, reading))
-    found = _each_once(found)
+def files_at(path: FilePath, reading: Reading) -> list[Found]:
+    """A file, or those under a folder."""
+    if os.path.isdir(path):
+        return list(walk(os.fspath(path), formats.readable, reading.encoding))
+    return [_named_file(path, reading)]
 
+
+def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
+    found = each_once([own for path in paths for own in files_at(path, reading)])
     tables: list[Table] = []
     unread: list[Unread] = []
     skipped: list[str] = []
-    for outcome in read_all(found, reading):
+    for outcome in (own for _, outcomes in read_all(found, reading) for own in outcomes):
         if isinstance(outcome, Skipped):
             skipped.append(outcome.name)
         elif isinstance(outcome, Unread):
@@ -100,7 +104,13 @@ def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
         except InputError as error:
             unread.append(Unread(table.name, error))
 
-    _report(selections, unread, skipped, paths)
+    report(bool(selections), unread, skipped, paths)
+    for name in dict.fromkeys(own.guessed for own in selections if own.guessed):
+        note_guess(name)
+    if len(selections) == 1 and isinstance(table := selections[0].table, DocumentTable):
+        hint = "; --lines makes each of its lines one" * (table.ending in (".txt", ""))
+        if len(table) == 1:
+            feedback.notice(f"{table.name} is one document{hint}.")
     documents = gather(selections, reading, from_files=True)
     documents.paths = [own.name for own in found]
     documents.folders = any(map(os.path.isdir, paths))
@@ -108,7 +118,7 @@ def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
     return documents
 
 
-def _each_once(found: list[Found]) -> list[Found]:
+def each_once(found: list[Found]) -> list[Found]:
     """A file that two sources reach is not its own duplicate."""
     first: dict[Any, Found] = {}
     for own in found:
@@ -116,28 +126,27 @@ def _each_once(found: list[Found]) -> list[Found]:
     return list(first.values())
 
 
-def _report(
-    selections: list[Selection], unread: list[Unread], skipped: list[str], paths: Sequence[FilePath]
+def note_guess(column: str) -> None:
+    feedback.notice(f"Using the column {column!r} as the text; --column names another.")
+
+
+def report(
+    some_read: bool, unread: list[Unread], skipped: list[str], paths: Sequence[FilePath]
 ) -> None:
+    """Tell of the files that gave nothing. That is an error if no other gave anything."""
     kinds = collections.Counter("".join(endings(name)) or "no ending" for name in skipped)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(6))
     listed += ", ..." * (len(kinds) > 6)
     others = f"{feedback.counted(len(skipped), 'file')} of other kinds ({listed})"
-    if not selections and unread:
+    if not some_read and unread:
         for own in unread[:-1]:
             feedback.unread(str(own.error))
         raise unread[-1].error
-    if not selections and skipped:
+    if not some_read and skipped:
         raise InputError(f"{os.fspath(paths[0])} holds nothing to read, only {others}.")
     for own in unread:
         feedback.unread(str(own.error))
     if skipped:
         feedback.notice(f"Passed over {others}.")
-    for name in dict.fromkeys(own.guessed for own in selections if own.guessed):
-        feedback.notice(f"Using the column {name!r} as the text; --column names another.")
-    if not selections:
+    if not some_read:
         feedback.notice(f"{os.fspath(paths[0])} holds no files.")
-    elif len(selections) == 1 and isinstance(table := selections[0].table, DocumentTable):
-        hint = "; --lines makes each of its lines one" * (table.ending in (".txt", ""))
-        if len(table) == 1:
-            feedback.notice(f"{table.name} is one document{hint}.")

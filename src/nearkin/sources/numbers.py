@@ -80,7 +80,7 @@ def stacked(matrices: Sequence[Any]) -> Any:
 def matrix(table: Table, columns: Sequence[int]) -> NDArray[np.float64]:
     """The numbers in these columns. A column of lists, such as embeddings, gives several."""
     cells = [table.values(column) for column in columns]
-    read = iter(read_cells([cell for own in cells for cell in own], table))
+    read = iter(read_cells([cell for own in cells for cell in own], table.name, table.separator))
     blocks = []
     for column, own in zip(columns, cells, strict=True):
         rows: list[Any] = []
@@ -97,12 +97,12 @@ def matrix(table: Table, columns: Sequence[int]) -> NDArray[np.float64]:
     return np.column_stack(blocks)
 
 
-def read_cells(cells: Sequence[Any], table: Table) -> list[Any]:
+def read_cells(cells: Sequence[Any], place: str, separator: str = "") -> list[Any]:
     """Each cell as a finite number or a list of them, or else None."""
     texts = {
         cell: normalize("NFKC", cell).translate(_SPACERS) for cell in cells if isinstance(cell, str)
     }
-    mark = _decimal_mark(set(texts.values()), table)
+    mark = _decimal_mark(set(texts.values()), place, separator)
     plain = str.maketrans({mark: ".", "." if mark == "," else ",": None})
 
     def read(cell: Any) -> Any:
@@ -124,16 +124,16 @@ def read_cells(cells: Sequence[Any], table: Table) -> list[Any]:
     return list(map(read, cells))
 
 
-def _decimal_mark(texts: set[str], table: Table) -> str:
+def _decimal_mark(texts: set[str], place: str, separator: str) -> str:
     """One mark holds for all the cells. `1.234` alone is taken as programs write it."""
     point, comma = ({text for text in texts if own.fullmatch(text)} for own in _NOTATIONS.values())
     if point != comma:
         return "." if len(point) >= len(comma) else ","
     for text in sorted(point):
         # Semicolons separate the cells where a comma is the decimal mark.
-        if "," in text or ("." in text and table.separator == ";"):
+        if "," in text or ("." in text and separator == ";"):
             raise InputError(
-                f"{table.name}: {text} could be a decimal or a number in the thousands, and no "
+                f"{place}: {text} could be a decimal or a number in the thousands, and no "
                 "other cell tells which. Save the numbers without thousands separators, and with "
                 "other than three decimals."
             )

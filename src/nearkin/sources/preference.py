@@ -41,9 +41,8 @@ def _values(table: Table, column: int) -> NDArray[np.float64]:
 
     found: list[Any] = [_TRUTH.get(texts[row].casefold()) for row in filled]
     if None in found:
-        found = [
-            own if isinstance(own, float) else None for own in numbers.read_cells(given, table)
-        ]
+        read = numbers.read_cells(given, table.name, table.separator)
+        found = [own if isinstance(own, float) else None for own in read]
     if None in found:
         moments = dates.timestamps(given, place)
         found = moments if moments.count(None) < found.count(None) else found

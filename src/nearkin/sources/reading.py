@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from nearkin.errors import InputError
 from nearkin.runtime import feedback, processes
@@ -17,43 +18,57 @@ from nearkin.sources.walking import Found, Skipped, Unread, unpack
 Outcome = Table | Skipped | Unread
 
 
-def read_all(found: Sequence[Found], reading: Reading) -> Iterator[Outcome]:
-    """What each file holds, or why it holds nothing. An archive stands for its members."""
+def read_all(
+    found: Sequence[Found], reading: Reading, *, in_parts: bool = False
+) -> Iterator[tuple[Found, Iterable[Outcome]]]:
+    """For each file, or each member of an archive, what it holds or why it holds nothing.
 
-    def slow(own: Found) -> bool:
-        return isinstance(own, File) and formats.format_of(own, reading).slow
+    With `in_parts`, a large file's first tables may be followed by the news that it is `Unread`.
+    """
+    origins: collections.deque[Found] = collections.deque()
 
-    def crashed(own: Found) -> Sequence[Outcome]:
+    def crashed(own: Found) -> Iterable[Outcome]:
         return [Unread(own.name, damaged(own.name, "it crashed its parser"))]
 
     with feedback.progress("Reading", len(found)) as advance:
 
         def members() -> Iterator[Found]:
             for outer in found:
-                yield from unpack(outer, formats.readable)
+                for member in unpack(outer, formats.readable):
+                    origins.append(outer)
+                    yield member
                 advance(1)
 
-        work = functools.partial(_read, reading=reading)
+        work = functools.partial(_read, reading=reading, in_parts=in_parts)
+        slow = functools.partial(_slow, reading=reading)
         for outcomes in processes.in_order(work, members(), slow, crashed):
-            for outcome in outcomes:
-                if isinstance(outcome, Unread):
-                    _let_go(outcome.error)
-                yield outcome
+            yield origins.popleft(), map(_let_go, outcomes)
 
 
-def _let_go(error: BaseException | None) -> None:
+def _slow(found: Found, reading: Reading) -> bool:
+    return isinstance(found, File) and formats.format_of(found, reading).slow
+
+
+def _let_go(outcome: Outcome) -> Outcome:
     """An error waits for the report, and its frames would hold the file's content until then."""
+    error: BaseException | None = outcome.error if isinstance(outcome, Unread) else None
     while error:
         traceback.clear_frames(error.__traceback__)
         error = error.__context__
+    return outcome
 
 
-def _read(found: Found, reading: Reading) -> Sequence[Outcome]:
+def _read(found: Found, reading: Reading, in_parts: bool) -> Iterable[Outcome]:
     if not isinstance(found, File):
         return [found]
+    outcomes = _outcomes(found, reading, in_parts)
+    return list(outcomes) if _slow(found, reading) else outcomes
+
+
+def _outcomes(file: File, reading: Reading, in_parts: bool) -> Iterator[Outcome]:
     try:
-        return formats.read(found, reading)
+        yield from formats.read(file, reading, in_parts=in_parts)
     except OtherKindError as error:
-        return [Skipped(found.name) if found.incidental else Unread(found.name, error)]
+        yield Skipped(file.name) if file.incidental else Unread(file.name, error)
     except InputError as error:
-        return [Unread(found.name, error)]
+        yield Unread(file.name, error)

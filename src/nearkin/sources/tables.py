@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import datetime
+import functools
 import itertools
 import os
 import re
@@ -32,6 +33,10 @@ class Table(abc.ABC):
     numbers: Sequence[int] = ()
     #: Its path within the source folder.
     shard: str = ""
+    #: Whether it holds every row of its file, and not just those that damage has spared.
+    whole: bool = True
+    #: Of an index: its `Documents`, whose ids and texts were chosen when they were added.
+    stored: Any = None
     #: Writes these rows in the format that it came in, where plain records would lose something.
     rewrite: Callable[[Rows], bytes] | None = None
 
@@ -49,6 +54,11 @@ class Table(abc.ABC):
     def texts(self, columns: Sequence[int]) -> Texts:
         """These columns' cells as text, each on a line of its own."""
         return ListTexts(as_lines([self.values(column) for column in columns]))
+
+    @functools.cached_property
+    def derived(self) -> dict[Any, Any]:
+        """A place to keep what has been worked out from the cells."""
+        return {}
 
     @property
     def keys(self) -> list[str]:
@@ -153,15 +163,20 @@ class RecordTable(Table):
     """Dictionaries, which need not all have the same keys."""
 
     def __init__(self, name: str, records: list[dict[Any, Any]]) -> None:
-        self.name, self._records = name, records
-        self._keys = list(dict.fromkeys(itertools.chain.from_iterable(records)))
-        self.header = [str(key) for key in self._keys]
+        keys = dict.fromkeys(itertools.chain.from_iterable(records))
+        if not all(type(key) is str for key in keys):
+            records = [{str(key): own for key, own in record.items()} for record in records]
+        self.name, self.header, self._records = name, list(dict.fromkeys(map(str, keys))), records
+
+    @property
+    def keys(self) -> list[str]:
+        return self.header
 
     def __len__(self) -> int:
         return len(self._records)
 
     def values(self, column: int, stop: int | None = None) -> list[Any]:
-        key = self._keys[column]
+        key = self.header[column]
         return [record.get(key) for record in itertools.islice(self._records, stop)]
 
     def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
@@ -196,6 +211,7 @@ def printable(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
 
 
+@functools.lru_cache(maxsize=1024)
 def loosely(name: str) -> str:
     """A column's name without its case and spacing."""
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()

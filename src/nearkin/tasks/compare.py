@@ -14,8 +14,9 @@ from nearkin.runtime import feedback
 from nearkin.sources import numbers as number_sources
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
-from nearkin.sources.loading import load, load_text
+from nearkin.sources.loading import load_text
 from nearkin.sources.objects import refuse_file_names
+from nearkin.store.loading import load
 from nearkin.tasks.evidence import heaviest, products
 from nearkin.weights.space import Space, embed
 

@@ -6,8 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin import join
+from nearkin.errors import OptionError
 from nearkin.join import Pairs
-from nearkin.options import NAME, PATH, SCORE, Explain, FilePath, Option, Options, Source, verb
+from nearkin.options import (
+    NAME,
+    PATH,
+    SCORE,
+    SOURCE,
+    Explain,
+    FilePath,
+    Option,
+    Options,
+    Source,
+    verb,
+)
 from nearkin.results.keeping import keeper
 from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
@@ -15,9 +27,10 @@ from nearkin.runtime.arrays import Rows
 from nearkin.runtime.jit import kernel
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
-from nearkin.sources.loading import load
 from nearkin.sources.preference import preferred_order
+from nearkin.store.loading import load
 from nearkin.tasks.evidence import explain_pairs
+from nearkin.tasks.lookup import Hits, Wanted, look_up
 from nearkin.weights.matrices import Vectors
 from nearkin.weights.space import embed, note_blanks
 
@@ -28,8 +41,8 @@ PAIRS_PER_ROW = 16
 class Duplicates(Result):
     """The duplicates. `remaining` holds the positions of all the other documents, from 0."""
 
-    def __init__(self, columns: dict[str, Any], documents: Documents, remaining: Rows) -> None:
-        super().__init__(columns, documents)
+    def __init__(self, columns: dict[str, Any], remaining: Rows, *read: Documents) -> None:
+        super().__init__(columns, *read)
         self.remaining = remaining
 
 
@@ -38,6 +51,10 @@ def dedup(
     source: Source,
     *,
     threshold: Annotated[float, Option(SCORE, "T", "the least score of a duplicate")] = 0.95,
+    against: Annotated[
+        Source,
+        Option(SOURCE, "SOURCE", "list the documents that this index or other source has instead"),
+    ] = None,
     keep: Annotated[
         FilePath | str | None,
         Option(PATH, "PATH", "write what remains: its rows, or the paths of its documents"),
@@ -58,18 +75,28 @@ def dedup(
 
     A document is a duplicate if it reaches the threshold against an earlier one that is kept, so
     a chain of small changes never removes an unlike text. Rows have `id`, the closest such `kept`
-    document, and their `score`. With `prefer`, "earlier" means "preferred".
+    document, and their `score`. With `prefer`, "earlier" means "preferred". With `against`,
+    `kept` is a document of that source, and the documents are not compared with one another.
 
     >>> list(dedup(["Blue mug", "red jug", "blue mug!"]))
     [Row(id=2, kept=0, score=1.0)]
     """
-    documents = load(source, Reading.of(options, guess=False))
+    if against is not None and prefer is not None:
+        raise OptionError("With --against, that source's document is the one kept. Drop --prefer.")
+    reading = Reading.of(options, guess=False)
+    if against is None:
+        documents = known = load(source, reading)
+    else:
+        known = load(against, reading.like({}))
+        documents = load(source, reading if reading.asked else reading.like(known.recorded))
+        documents.paths += known.paths
     write = None if keep is None else keeper(keep, documents)
-    order = preferred_order(documents, prefer)
-    space = embed(documents, options, "wording", named=explain)
-    note_blanks(space.source, documents)
-    ranked = space.source if prefer is None else space.source.take(order)
-    found = duplicates(ranked, np.arange(len(order)), threshold).renumbered(order, order).ordered()
+    if against is None:
+        found, blank, terms = _within(documents, threshold, prefer, explain, options)
+    else:
+        wanted = Wanted(1, threshold, explain=explain)
+        found, blank, terms = look_up(known, documents, wanted, options, "wording")
+    note_blanks(blank, documents)
 
     remains = np.ones(len(documents), np.bool_)
     remains[found.left] = False
@@ -79,12 +106,24 @@ def dedup(
     feedback.remark(f"{repeats} in {feedback.counted(len(documents), 'document')}.")
     columns: dict[str, Any] = {
         "id": Reference(documents, found.left),
-        "kept": Reference(documents, found.right),
+        "kept": Reference(known, found.right),
         "score": found.scores,
     }
     if explain:
-        columns["terms"] = explain_pairs(space, space.source, found)
-    return Duplicates(columns, documents, np.flatnonzero(remains))
+        columns["terms"] = terms
+    read = [documents] if against is None else [documents, known]
+    return Duplicates(columns, np.flatnonzero(remains), *read)
+
+
+def _within(
+    documents: Documents, threshold: float, prefer: str | None, explain: bool, options: Options
+) -> Hits:
+    order = preferred_order(documents, prefer)
+    space = embed(documents, options, "wording", named=explain)
+    ranked = space.source if prefer is None else space.source.take(order)
+    found = duplicates(ranked, np.arange(len(order)), threshold).renumbered(order, order).ordered()
+    terms = explain_pairs(space, space.source, found) if explain else None
+    return Hits(found, space.source.blank, terms)
 
 
 def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:

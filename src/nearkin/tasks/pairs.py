@@ -6,7 +6,7 @@ from nearkin import join
 from nearkin.options import COUNT, SCORE, Explain, Option, Options, Source, verb
 from nearkin.results.result import Reference, Result
 from nearkin.sources.columns import Reading
-from nearkin.sources.loading import load
+from nearkin.store.loading import load
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.weights.space import embed, note_blanks
 
@@ -37,7 +37,7 @@ def pairs(
     """
     documents = load(source, Reading.of(options))
     space = embed(documents, options, "topic", named=explain)
-    note_blanks(space.source, documents)
+    note_blanks(space.source.blank, documents)
     if k is None:
         found = join.above(
             space.source, None, DEFAULT_THRESHOLD if threshold is None else threshold

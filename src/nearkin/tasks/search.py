@@ -1,14 +1,15 @@
 """The documents nearest to a query."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Unpack
 
 import numpy as np
 
-from nearkin import join
 from nearkin.errors import OptionError
+from nearkin.join import Pairs
 from nearkin.options import (
+    CONDITIONS,
     COUNT,
     IDS,
     PATH,
@@ -20,18 +21,25 @@ from nearkin.options import (
     Options,
     Source,
     TypedPath,
+    listed,
     verb,
 )
 from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
 from nearkin.sources import numbers
 from nearkin.sources.columns import Reading
+from nearkin.sources.conditions import parse, passing
 from nearkin.sources.documents import Documents
-from nearkin.sources.loading import load, load_text
+from nearkin.sources.loading import load_text
 from nearkin.sources.objects import refuse_file_names
-from nearkin.tasks.evidence import explain_pairs
-from nearkin.weights.matrices import blend
-from nearkin.weights.space import embed, note_blanks
+from nearkin.store import single
+from nearkin.store.folder import Handle, store_of
+from nearkin.store.loading import load
+from nearkin.tasks.lookup import Examples, Wanted, look_up
+from nearkin.weights.presets import inherited
+from nearkin.weights.space import note_blanks
+
+_FILE_REMEDY = "Use --file to search for its content, or --text for its name."
 
 
 @verb
@@ -45,6 +53,15 @@ def search(
     like: Annotated[Any, Option(IDS, "ID", "find more like this document; can be repeated")] = None,
     unlike: Annotated[Any, Option(IDS, "ID", "with --like: steer away from this document")] = None,
     queries: Annotated[Source, Option(SOURCE, "SOURCE", "search for each of its documents")] = None,
+    where: Annotated[
+        str | Sequence[str] | Mapping[str, Any] | None,
+        Option(
+            CONDITIONS,
+            "FIELD=VALUE",
+            "only documents with this value, or with != < <= > >= on numbers and dates; can be "
+            "repeated",
+        ),
+    ] = None,
     explain: Explain = False,
     **options: Unpack[Options],
 ) -> Result:
@@ -56,51 +73,54 @@ def search(
     >>> [hit.id for hit in search(["pear tart", "rye loaf", "pears"], "pear")]
     [2, 0]
     """
-    if sum(own is not None for own in (query, file, like, queries)) != 1:
+    if (query is None) + (file is None) + (like is None) + (queries is None) != 3:
         raise OptionError("search takes exactly one of a query, --file, --like and --queries.")
     if unlike is not None and like is None:
         raise OptionError("--unlike steers a search by --like. Give that too.")
+    if type(query) is str and isinstance(source, Handle) and not (options or where or explain):
+        refuse_file_names([query], _FILE_REMEDY)
+        if found := single.nearest(store_of(source), query, k, threshold):
+            return Result(_columns(*found), found[0])
+    conditions = None if where is None else parse(where)
     reading = Reading.of(options)
     documents = load(source, reading)
-    asked = None
-    if queries is not None:
-        asked = load(queries, reading.for_queries())
-    elif like is None:
-        asked = _one_query(TypedPath(os.fspath(file)) if file else query, documents, reading)
-    space = embed(documents, options, "topic", asked, named=explain)
-    note_blanks(space.source, documents)
+    allowed = None if conditions is None else passing(documents.tables, conditions)
 
-    if like is None:
-        left = space.queries
-        found = join.nearest(left, space.source, k, threshold)
+    asked: Documents | Examples
+    if like is not None:
+        if not (like := listed(like)):
+            raise OptionError("--like needs at least one id.")
+        asked = Examples(*(documents.rows_of(listed(ids)) for ids in (like, unlike)))
+        allowed = np.ones(len(documents), np.bool_) if allowed is None else allowed
+        allowed[[*asked.liked, *asked.unliked]] = False
+    elif queries is not None:
+        asked = load(queries, reading.like(documents.recorded))
     else:
-        liked, unliked = (documents.rows_of(_listed(ids)) for ids in (like, unlike))
-        left = blend(space.source, liked, unliked)
-        others = np.setdiff1d(np.arange(len(documents)), liked + unliked)
-        found = join.nearest(left, space.source.take(others), k, threshold)
-        found = found._replace(right=others[found.right])
+        asked = _one_query(TypedPath(os.fspath(file)) if file else query, documents, reading)
+    hits = look_up(documents, asked, Wanted(k, threshold, allowed, explain), options, "topic")
 
-    columns: dict[str, Any] = {}
-    if asked is not None and queries is not None:
-        note_blanks(left, asked, "query document")
-        columns["query"] = Reference(asked, found.left)
-    elif left.blank[0]:
+    columns = _columns(documents, hits.pairs)
+    if isinstance(asked, Documents) and queries is not None:
+        note_blanks(hits.blank, asked, "query document")
+        columns = {"query": Reference(asked, hits.pairs.left), **columns}
+    elif hits.blank[0]:
         feedback.notice("The query is blank, so it matches nothing.")
-    elif not found.size and documents.fields and options.keys().isdisjoint({"by", "stop_words"}):
+    elif conditions and allowed is not None and not allowed.any():
+        feedback.remark("No document passes --where.")
+    elif not hits.pairs.size and documents.fields and _drops_stop_words(documents, options):
         feedback.remark('No hits. To search for words such as "the", add --stop-words none.')
-    columns |= {
-        "rank": found.ranks(),
-        "id": Reference(documents, found.right),
-        "score": found.scores,
-    }
     if explain:
-        columns["terms"] = explain_pairs(space, left, found)
-    return Result(columns, documents, *([asked] if asked else []))
+        columns["terms"] = hits.terms
+    return Result(columns, documents, *([asked] if isinstance(asked, Documents) else []))
 
 
-def _listed(ids: Any) -> list[Any]:
-    several = isinstance(ids, Collection) and not isinstance(ids, str)
-    return [] if ids is None else list(ids) if several else [ids]
+def _columns(documents: Documents, found: Pairs) -> dict[str, Any]:
+    return {"rank": found.ranks(), "id": Reference(documents, found.right), "score": found.scores}
+
+
+def _drops_stop_words(documents: Documents, options: Options) -> bool:
+    own = inherited(options, "topic", documents.recorded)
+    return own.get("by", "topic") == "topic" and "stop_words" not in own
 
 
 def _one_query(query: Any, documents: Documents, reading: Reading) -> Documents:
@@ -108,10 +128,10 @@ def _one_query(query: Any, documents: Documents, reading: Reading) -> Documents:
         asked = load([load_text(query, reading)], Reading(text=True))
         asked.paths = [os.fspath(query)]
         return asked
-    if documents.matrix is not None:
+    if not documents.fields:
         return load(numbers.vector(query)[None], Reading())
     if not isinstance(query, str):
         raise OptionError(f"The query must be a string, not {query!r}. --queries takes several.")
     if not reading.text:
-        refuse_file_names([query], "Use --file to search for its content, or --text for its name.")
+        refuse_file_names([query], _FILE_REMEDY)
     return load([query], Reading(text=True))

@@ -12,7 +12,7 @@ from nearkin.results.result import Reference, Result, Weight
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import endings
-from nearkin.sources.loading import load
+from nearkin.store.loading import load
 from nearkin.tasks.evidence import heaviest
 from nearkin.weights.matrices import DenseVectors
 from nearkin.weights.space import Space, embed, note_blanks
@@ -74,5 +74,5 @@ def vectors(
     """
     documents = load(source, Reading.of(options))
     space = embed(documents, options, "topic", named=True)
-    note_blanks(space.source, documents)
+    note_blanks(space.source.blank, documents)
     return DocumentVectors(documents, space, k)

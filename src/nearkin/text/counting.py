@@ -8,6 +8,7 @@ counted at other times or in other processes go together.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -87,13 +88,18 @@ class _Tally(NamedTuple):
     so_far: Numbers  #: by term: its count in the row at hand
 
 
-def count_terms(texts: Texts, rules: TermRules) -> Iterator[Counts]:
-    """Count every text's terms. The blocks' rows, end to end, are the texts in order."""
+def count_terms(
+    texts: Texts, rules: TermRules, advance: feedback.Advance | None = None
+) -> Iterator[Counts]:
+    """Count every text's terms. The blocks' rows, end to end, are the texts in order.
+
+    `advance` is that of a larger job, where this is part of one.
+    """
     total = int(texts.sizes.sum())
     jit.expect(total * (3 + rules.pairs + rules.grams))
-    with feedback.progress("Counting terms", total) as advance:
+    with nullcontext(advance) if advance else feedback.progress("Counting terms", total) as tell:
         for rows in threads.cut(texts.sizes, ROUND_SIZE):
-            yield from _count_round(texts, rows, rules, advance)
+            yield from _count_round(texts, rows, rules, tell)
 
 
 def _count_round(

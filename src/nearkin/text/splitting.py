@@ -29,12 +29,13 @@ from nearkin.text.characters import (
     UNKNOWN,
     UNSPACED,
 )
-from nearkin.text.words import Words
+from nearkin.text.words import Words, copy_lines
 
 Bytes = NDArray[np.uint8]
 
 #: Setting this bit puts an ASCII letter in lower case, and leaves a digit as it is.
 _LOWER_CASE = 0x20
+_PADDING = bytes(LANES)
 _ONE = np.uint64(1)
 _TOP_BIT = _ONE << np.uint64(LANES - 1)
 
@@ -64,6 +65,7 @@ class Splitter:
         self._rules = _Rules(
             (ranges - [0, 1]).astype(np.uint8), characters.CLASSES, unknown_pages, signs, glue
         )
+        self._ends, self._firsts = np.zeros((2, 2), np.int64)
         self._reserve(0)
 
     def split(self, data: Bytes, offsets: Offsets) -> tuple[Words, Offsets]:
@@ -83,10 +85,23 @@ class Splitter:
             characters.learn(np.flatnonzero(unknown_pages).tolist())
             unknown_pages[:] = 0
 
+    def lines(self, text: str) -> bytes:
+        """One text's words, a line each: `split` with as little overhead as can be."""
+        data = text.encode(errors="replace") + _PADDING
+        size = self._ends[1] = len(data) - LANES
+        if size + LANES > self._words.size:
+            self._reserve(2 * size)
+        pages = self._rules.unknown_pages
+        _split(np.frombuffer(data, np.uint8), self._ends, self._rules, self._words, self._firsts)
+        if size != len(text) and 1 in pages.tobytes():
+            return self.split(np.frombuffer(data, np.uint8), self._ends)[0].lines()
+        return self._lines[: copy_lines(self._words, self._firsts.item(1), self._lines)].tobytes()
+
     def _reserve(self, size: int) -> None:
         """At worst every byte is a word."""
         size += LANES
         self._words = Words(np.empty(size, np.uint8), *np.empty((2, size), np.int64))
+        self._lines = np.empty(2 * size, np.uint8)
 
 
 @kernel

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import zlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from nearkin.text import characters
 from nearkin.text.splitting import Splitter
 from nearkin.text.words import NEWLINE, Words
 
+#: Raised whenever a text's terms or their keys change, so that stored indexes count them again.
+EDITION = 1
 #: In `Expansion.content`: a stop word, which counts only in a text that has nothing else.
 STOPPED = 0
 
@@ -33,6 +36,15 @@ class TermRules:
 
     def splitter(self) -> Splitter:
         return Splitter(signs=self.signs, glue=self.grams > 0)
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """Equal for rules that give the same terms, in any release."""
+        import Stemmer
+
+        stemmer = self.stemmer and f"{self.stemmer} {Stemmer.version()}"
+        parts = EDITION, sorted(self.stop_words), stemmer, self.signs, self.pairs, self.grams
+        return f"{zlib.crc32(ascii(parts).encode()):08x}"
 
 
 class Expansion(NamedTuple):

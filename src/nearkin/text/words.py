@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.runtime.jit import kernel
+from nearkin.runtime.jit import kernel, subroutine
 from nearkin.runtime.keys import GOLDEN, Keys, mix
 from nearkin.runtime.simd import LANES, bytes_between, copy_bytes, eight_bytes, lowest_bit
 
@@ -64,7 +64,7 @@ class Words(NamedTuple):
         """Each word, and a newline."""
         size = int((self.stops - self.starts).sum()) + self.size
         lines = np.empty(size + LANES, np.uint8)
-        _copy_lines(self, lines)
+        copy_lines(self, self.size, lines)
         return lines[:size].tobytes()
 
     def strings(self) -> list[str]:
@@ -84,14 +84,16 @@ class Words(NamedTuple):
 
 
 @kernel
-def _copy_lines(words: Words, lines: NDArray[np.uint8]) -> None:
+def copy_lines(words: Words, count: int, lines: NDArray[np.uint8]) -> int:
+    """Write the first `count` words, each with a newline. Returns the size of that."""
     size = 0
-    for i in range(len(words.starts)):
+    for i in range(count):
         start, stop = words.starts[i], words.stops[i]
         for at in range(start, stop, LANES):
             copy_bytes(words.data, at, lines, size + at - start, 0)
         size += stop - start + 1
         lines[size - 1] = NEWLINE
+    return size
 
 
 @kernel
@@ -105,16 +107,19 @@ def _find_bytes(words: Words, first: int, last: int, found: NDArray[np.bool_]) -
 
 @kernel
 def _hash_words(words: Words, keys: Keys) -> None:
-    """Sixteen bytes a round, so that nearly every word takes the loop once, and predictably."""
     for i in range(len(keys)):
-        at, stop = words.starts[i], words.stops[i]
-        key = GOLDEN
-        while True:
-            masks = _FIRST_BYTES[np.uint64(min(stop - at, 16))]
-            key = mix(key ^ eight_bytes(words.data, at) & masks[0])
-            key ^= eight_bytes(words.data, at + 8) & masks[1]
-            at += 16
-            if at >= stop:
-                break
-            key = mix(key)
-        keys[i] = key
+        keys[i] = word_key(words.data, words.starts[i], words.stops[i])
+
+
+@subroutine
+def word_key(data: NDArray[np.uint8], at: int, stop: int) -> np.uint64:
+    """Sixteen bytes a round, so that nearly every word takes the loop once, and predictably."""
+    key = GOLDEN
+    while True:
+        masks = _FIRST_BYTES[np.uint64(min(stop - at, 16))]
+        key = mix(key ^ eight_bytes(data, at) & masks[0])
+        key ^= eight_bytes(data, at + 8) & masks[1]
+        at += 16
+        if at >= stop:
+            return key
+        key = mix(key)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from nearkin.errors import OptionError
-from nearkin.options import By, TermOptions
+from nearkin.options import By, Options, TermOptions, flag
 from nearkin.runtime import feedback
 from nearkin.sources.files import File
 from nearkin.sources.texts import Texts
@@ -36,6 +36,53 @@ class Recipe(NamedTuple):
     terms: TermRules
     weighting: Weighting
     language: str | None  #: its code, where the terms depend on one
+
+
+def inherited(options: Options, default: By, recorded: TermOptions) -> Options:
+    """The options for a source that has `recorded` some. Its `by` takes the place of `topic`, and
+    its overrides go with that `by` alone."""
+    if "by" not in recorded:
+        return options
+    by = options.get("by") or (recorded["by"] if default == "topic" else default)
+    names = TermOptions.__annotations__ if by == recorded["by"] else ["language"]
+    kept = {name: value for name, value in recorded.items() if name in names}
+    return cast(Options, {**kept, **options, "by": by})
+
+
+def differing(a: TermOptions, b: TermOptions) -> list[str]:
+    """The options in which two portable sets have different effects."""
+
+    def in_full(options: TermOptions) -> dict[str, Any]:
+        preset = PRESETS[options.get("by") or "topic"]
+        own = {
+            "by": "topic",
+            "stem": preset.linguistic,
+            "stop_words": None if preset.linguistic else [],
+        }
+        own |= vars(preset.weighting) | dict(options)
+        return own if own["stem"] or own["stop_words"] is None else own | {"language": None}
+
+    first, second = in_full(a), in_full(b)
+    # By their spelling, since a --min-df of 1 is not one of 1.0.
+    return [
+        own for own in TermOptions.__annotations__ if repr(first.get(own)) != repr(second.get(own))
+    ]
+
+
+def refuse_for_vectors(options: TermOptions) -> None:
+    for name in TermOptions.__annotations__:
+        if options.get(name) is not None:
+            raise OptionError(f"{flag(name)} applies to texts, and the source is ready vectors.")
+
+
+def portable(options: TermOptions) -> Options:
+    """The term options among these, in one spelling that needs no file."""
+    own = {name: value for name, value in options.items() if name in TermOptions.__annotations__}
+    if "stop_words" in own:
+        own["stop_words"] = sorted(_listed(options))
+    if (named := str(own.pop("language", "auto"))).casefold() != "auto":
+        own["language"] = languages.language_code(named)
+    return cast(Options, own)
 
 
 def recipe(options: TermOptions, default: By, texts: Texts) -> Recipe:

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.errors import InputError, OptionError
-from nearkin.options import By, Options, TermOptions, flag
+from nearkin.errors import InputError
+from nearkin.options import By, Options
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats
+from nearkin.runtime.keys import Keys
 from nearkin.sources.documents import Documents, Field
+from nearkin.sources.texts import Texts
 from nearkin.text.counting import count_terms
 from nearkin.weights.matrices import Vectors, side_by_side, unit_vectors
-from nearkin.weights.presets import recipe
+from nearkin.weights.presets import Recipe, inherited, recipe, refuse_for_vectors
 from nearkin.weights.weighting import Vocabulary, column_names, row_weights, weigh
 
 Namer = Callable[[NDArray[Any]], list[str]]
@@ -42,21 +44,32 @@ def embed(
     named: bool = False,
 ) -> Space:
     """Weights come from `documents` alone. Without `queries`, the documents are their own."""
-    if queries is not None and (documents.matrix is None) != (queries.matrix is None):
-        raise InputError("Texts cannot be compared with ready vectors. Give both sides one form.")
+    if queries is not None:
+        check_comparable(documents, queries)
     if documents.matrix is not None:
         return _ready(documents, queries or documents, options)
+    options = inherited(options, default, documents.recorded)
     asked = [None] * len(documents.fields) if queries is None else _matching(queries, documents)
     spaces = [
-        _embed_field(field, other, options, default, named)
+        embed_texts(field.texts, other, recipe(options, default, field.texts), named=named)
         for field, other in zip(documents.fields, asked, strict=True)
     ]
     return spaces[0] if len(spaces) == 1 else _combined(spaces, documents.fields)
 
 
-def note_blanks(vectors: Vectors, documents: Documents, noun: str = "document") -> None:
+def check_comparable(documents: Documents, queries: Documents) -> None:
+    if bool(documents.fields) != bool(queries.fields):
+        raise InputError("Texts cannot be compared with ready vectors. Give both sides one form.")
+    if len(queries.fields) not in (1, len(documents.fields)):
+        raise InputError(
+            f"Rows of {len(queries.fields)} columns cannot be compared with rows of "
+            f"{len(documents.fields)}. Name the same columns for both with --column."
+        )
+
+
+def note_blanks(flags: NDArray[np.bool_], documents: Documents, noun: str = "document") -> None:
     """Tell of rows that can match nothing."""
-    blank = np.flatnonzero(vectors.blank)
+    blank = np.flatnonzero(flags)
     if len(blank):
         some = ", ".join(str(documents.ids[row]) for row in blank[:3]) + ", ..." * (len(blank) > 3)
         has = "has" if len(blank) == 1 else "have"
@@ -65,15 +78,22 @@ def note_blanks(vectors: Vectors, documents: Documents, noun: str = "document") 
         feedback.notice(f"{count} {has} {lacking} and can match nothing: {some}")
 
 
-def _embed_field(
-    field: Field, queries: Field | None, options: Options, default: By, named: bool
+def embed_texts(
+    texts: Texts,
+    queries: Texts | None,
+    recipe: Recipe,
+    *,
+    named: bool = False,
+    factors_of: Callable[[Keys], Floats] | None = None,
 ) -> Space:
-    rules, weighting, _ = recipe(options, default, field.texts)
+    """`factors_of` weighs terms by some collection other than `texts`."""
+    rules, weighting, _ = recipe
     vocabulary = Vocabulary(named=named)
-    own = asked = [vocabulary.add(block) for block in count_terms(field.texts, rules)]
+    own = asked = [vocabulary.add(block) for block in count_terms(texts, rules)]
     if queries is not None:
-        asked = [vocabulary.add(b, counted=False) for b in count_terms(queries.texts, rules)]
-    factors, spellings = vocabulary.factors(weighting), vocabulary.spellings
+        asked = [vocabulary.add(block, counted=False) for block in count_terms(queries, rules)]
+    factors = factors_of(vocabulary.table.keys) if factors_of else vocabulary.factors(weighting)
+    spellings = vocabulary.spellings
     del vocabulary  # its table of keys may be as large as the vectors
     names = functools.partial(column_names, spellings) if named else None
     weights = None
@@ -84,9 +104,9 @@ def _embed_field(
     return Space(source, others, names, weights)
 
 
-def _matching(queries: Documents, documents: Documents) -> Sequence[Field]:
+def _matching(queries: Documents, documents: Documents) -> Sequence[Texts]:
     """A plain query is looked for in every column."""
-    return queries.fields * (len(documents.fields) // len(queries.fields))
+    return [own.texts for own in queries.fields] * (len(documents.fields) // len(queries.fields))
 
 
 def _combined(spaces: list[Space], fields: Sequence[Field]) -> Space:
@@ -109,9 +129,7 @@ def _combined(spaces: list[Space], fields: Sequence[Field]) -> Space:
 
 
 def _ready(documents: Documents, queries: Documents, options: Options) -> Space:
-    for name in TermOptions.__annotations__:
-        if options.get(name) is not None:
-            raise OptionError(f"{flag(name)} applies to texts, and the source is ready vectors.")
+    refuse_for_vectors(options)
     widths = documents.matrix.shape[1], queries.matrix.shape[1]
     if widths[0] != widths[1]:
         raise InputError(f"Vectors of {widths[0]} and {widths[1]} numbers cannot be compared.")

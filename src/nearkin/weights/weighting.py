@@ -35,21 +35,35 @@ class Weighting:
             return 1 + np.log(counts, dtype=np.float64)
         return counts / (counts.sum() if self.tf == "share" else 1.0)
 
+    def tabulated(self, counts: NDArray[Any]) -> Floats:
+        """What these counts weigh in any text. A share differs from a raw count by the text's
+        total, which unit length removes again."""
+        counts = counts.clip(1).astype(np.float64)
+        return self.of_counts(counts) if self.tf == "log" else counts
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether the limits on df move with the number of documents."""
+        limits = (self.min_df, 0), (self.max_df, 1)
+        return any(isinstance(limit, float) and limit != open_end for limit, open_end in limits)
+
     def of_frequencies(self, frequency: Numbers, documents: int) -> Floats:
         """Each term's factor. It is 0 for terms outside the limits, which unseen ones never are."""
         least, most = (
             limit * documents if isinstance(limit, float) else limit
             for limit in (self.min_df, self.max_df)
         )
-        possible = np.arange(int(frequency.max(initial=0)) + 1)
+        # Each possible frequency is worked out once, unless there are fewer terms than that.
+        highest = int(frequency.max(initial=0))
+        possible = np.arange(highest + 1) if highest < len(frequency) else frequency
         factors = np.ones(len(possible))
         if self.idf:
-            factors += np.log((1 + documents) / (1 + possible))
+            factors += np.log((1 + documents) / (1.0 + possible))
         # Rounded, because 0.07 of 100 documents must be 7.
-        factors[1:][(possible[1:] < round(least, 9)) | (possible[1:] > round(most, 9))] = 0
+        factors[((possible < round(least, 9)) | (possible > round(most, 9))) & (possible > 0)] = 0
         if (factors == 1).all():
             return np.broadcast_to(1.0, len(frequency))  # which takes no memory
-        return factors[frequency]
+        return factors if possible is frequency else factors[frequency]
 
 
 class Placed(NamedTuple):
@@ -103,8 +117,12 @@ class Vocabulary:
             self.spellings.append(Spelling(block.names, columns))
         return Placed.of(block, columns)
 
+    @property
+    def frequencies(self) -> Numbers:
+        return self._frequency[: len(self.table)]
+
     def factors(self, weighting: Weighting) -> Floats:
-        return weighting.of_frequencies(self._frequency[: len(self.table)], self.documents)
+        return weighting.of_frequencies(self.frequencies, self.documents)
 
 
 def weigh(blocks: list[Placed], factors: Floats, weighting: Weighting) -> SparseVectors:
@@ -122,10 +140,10 @@ def weigh(blocks: list[Placed], factors: Floats, weighting: Weighting) -> Sparse
         len(factors),
         False,
     )
-    # Shares differ from raw counts by a row's total, which unit length removes again.
-    logarithmic = weighting.tf == "log"
-    counts = np.arange(_TABULATED_COUNTS, dtype=np.float64).clip(1)
-    tabulated = weighting.of_counts(counts) if logarithmic else counts
+    logarithmic, tabulated = (
+        weighting.tf == "log",
+        weighting.tabulated(np.arange(_TABULATED_COUNTS)),
+    )
     waiting = dict(enumerate(blocks))
     blocks.clear()
 

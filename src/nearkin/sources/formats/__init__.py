@@ -1,12 +1,14 @@
 """One small reader for each format. A module is imported when a file first needs it.
 
 A reader is `read(file, reading)`. It returns a document's text, or the tables that the file
-holds, and leaves the naming of whatever its library raises to `read` below.
+holds, and leaves the naming of whatever its library raises to `read` below. A format that can
+be cut between its records also has `read_parts`.
 """
 
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from nearkin.errors import InputError
@@ -25,6 +27,7 @@ class Format(NamedTuple):
 
 
 _PLAIN = Format("plain", "document")
+FEED = Format("feed", "records", slow=True)
 _ENDINGS = {
     _PLAIN: ".txt .text .rst .adoc .org .tex .log .srt .vtt "
     ".c .cc .cpp .cs .go .h .java .js .kt .php .py .r .rb .rs .sh .sql .swift .ts",
@@ -35,7 +38,7 @@ _ENDINGS = {
     Format("email", "document", slow=True): ".eml",
     Format("workbook", "records"): ".xlsx .xlsm .xlsb .xls .ods",
     Format("parquet", "records"): ".parquet",
-    Format("feed", "records", slow=True): ".rss .atom .rdf .xml",
+    FEED: ".rss .atom .rdf .xml",
     Format("warc", "records"): ".warc .wet",
     Format("delimited", "records"): ".csv .tsv .tab",
     Format("json", "records"): ".json .jsonl .ndjson",
@@ -59,18 +62,18 @@ def format_of(file: File, reading: Reading) -> Format:
     return own
 
 
-def read(file: File, reading: Reading) -> list[Table]:
+def read(file: File, reading: Reading, *, in_parts: bool = False) -> Iterator[Table]:
+    """With `in_parts`, a large table comes as several, where its format can be cut."""
     own = format_of(file, reading)
     if own.holds == "document":
         file.most = LARGEST_DOCUMENT
     with blamed(file.name):
+        module = importlib.import_module(f"{__name__}.{own.module}")
+        reader = getattr(module, "read_parts" if in_parts else "read", module.read)
         try:
-            content = importlib.import_module(f"{__name__}.{own.module}").read(file, reading)
+            content = reader(file, reading)
+            for table in [DocumentTable(file.name, content)] if type(content) is str else content:
+                table.shard, table.ending = file.shard, file.ending
+                yield table
         except RecursionError:
             raise InputError(f"{file.name} is nested too deeply to be read.") from None
-    tables: list[Table] = (
-        [DocumentTable(file.name, content)] if isinstance(content, str) else content
-    )
-    for table in tables:
-        table.shard, table.ending = file.shard, file.ending
-    return tables

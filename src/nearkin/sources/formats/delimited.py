@@ -15,6 +15,7 @@ from nearkin.sources.columns import Reading
 from nearkin.sources.files import MIB, File
 from nearkin.sources.formats.grids import is_blank, note_title
 from nearkin.sources.formats.separators import ONE_COLUMN, Layout, find_layout
+from nearkin.sources.parts import after_last_line, text_parts
 from nearkin.sources.tables import ArrowTable, GridTable, Table
 
 #: From this size, Arrow's parser repays its import.
@@ -24,16 +25,11 @@ _QUOTE = ord('"')
 
 def read(file: File, reading: Reading) -> list[Table]:
     content, encoding = file.utf8()
-    head = content if len(content) <= MIB else content[: content.rfind(b"\n", 0, MIB) + 1 or MIB]
-    layout = find_layout(head.decode(errors="replace"), file.name, reading)
+    layout = _layout(content, file.name, reading)
     if layout is None:
         return [GridTable(file.name, [], [])]
-    note_title(file.name, layout.rows, layout.header)
-    table = _read_regular(content, file.name, layout) if len(content) >= ARROW_FROM else None
-    if table is None:
-        table = _read_carefully(file.decode(content, "utf-8"), file, layout)
-    table.typed, table.separator = True, layout.separator
-    ending = "\r\n" if b"\r\n" in head else "\n"
+    table = _table(content, file, layout)
+    ending = "\r\n" if b"\r\n" in content[:MIB] else "\n"
 
     def rewrite(rows: Rows) -> bytes:
         separator = layout.separator.replace(ONE_COLUMN, "\t" if file.ending == ".tsv" else ",")
@@ -43,6 +39,32 @@ def read(file: File, reading: Reading) -> list[Table]:
 
     table.rewrite = rewrite
     return [table]
+
+
+def read_parts(file: File, reading: Reading) -> Iterator[Table]:
+    """A stray quote leaves open where rows end, so from there on the file is read as one."""
+    layout: Layout | None = None
+
+    def cut(text: bytearray) -> int:
+        nonlocal layout
+        end = after_last_line(text)
+        quotes = text.count(b'"', 0, end)
+        while quotes % 2:
+            end, later = text.rfind(b"\n", 0, end - 1) + 1, end
+            quotes -= text.count(b'"', end, later)
+        layout = layout or _layout(bytes(text[:end]), file.name, reading)
+        return end if layout and _well_quoted(memoryview(text)[:end], layout.separator) else 0
+
+    for part in text_parts(file, cut):
+        if layout is None:
+            yield from read(part, reading)
+        elif part.first_line == 1:
+            yield _table(part.read(), part, layout)
+        else:
+            bare = layout._replace(rows=[layout.rows[layout.header]], header=0)
+            header = next(delimited_lines(bare.rows, layout.separator, "\n")).encode()
+            part.first_line -= header.count(b"\n")
+            yield _table(header + part.read(), part, bare)
 
 
 def delimited_lines(rows: Iterable[Iterable[Any]], separator: str, ending: str) -> Iterator[str]:
@@ -56,21 +78,37 @@ def delimited_lines(rows: Iterable[Iterable[Any]], separator: str, ending: str) 
     return map(csv.writer(Echo(), delimiter=separator, lineterminator="\r\n").writerow, rows)
 
 
+def _layout(content: bytes, name: str, reading: Reading) -> Layout | None:
+    head = content if len(content) <= MIB else content[: content.rfind(b"\n", 0, MIB) + 1 or MIB]
+    layout = find_layout(head.decode(errors="replace"), name, reading)
+    if layout:
+        note_title(name, layout.rows, layout.header)
+    return layout
+
+
+def _table(content: bytes, file: File, layout: Layout) -> Table:
+    table = _read_regular(content, file.name, layout) if len(content) >= ARROW_FROM else None
+    if table is None:
+        table = _read_carefully(file.decode(content, "utf-8"), file, layout)
+    table.typed, table.separator = True, layout.separator
+    return table
+
+
 def _read_carefully(text: str, file: File, layout: Layout) -> Table:
     try:
-        rows = _parse(text, file.name, layout, csv.QUOTE_MINIMAL)
+        rows = _parse(text, file, layout, csv.QUOTE_MINIMAL)
     except csv.Error as error:
         # Many programs write tabs and lists of texts with no quoting at all.
         try:
             if layout.separator not in ("\t", ONE_COLUMN):
                 raise
-            rows = _parse(text, file.name, layout, csv.QUOTE_NONE)
+            rows = _parse(text, file, layout, csv.QUOTE_NONE)
         except (csv.Error, InputError):
             raise InputError(f"{file.name}: {error}") from None
     return GridTable(file.name, layout.rows[layout.header], rows)
 
 
-def _parse(text: str, name: str, layout: Layout, quoting: Any) -> list[list[str]]:
+def _parse(text: str, file: File, layout: Layout, quoting: Any) -> list[list[str]]:
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=layout.separator,
@@ -80,17 +118,17 @@ def _parse(text: str, name: str, layout: Layout, quoting: Any) -> list[list[str]
     )
     header = layout.rows[layout.header]
     rows: list[list[str]] = []
-    line, short_before = 1, 0
+    line, short_before = file.first_line, 0
     try:
         for number, row in enumerate(reader):
             if number > layout.header and not is_blank(row):
                 short = len(row) if len(row) < len(header) else 0
                 if len(row) != len(header):
-                    _check_width(row, header, short_before, f"{name}: line {line}")
+                    _check_width(row, header, short_before, f"{file.name}: line {line}")
                     row = (row + [""] * len(header))[: len(header)]
                 rows.append(row)
                 short_before = short
-            line = reader.line_num + 1
+            line = reader.line_num + file.first_line
     except csv.Error:
         raise csv.Error(
             f"the row that starts on line {line} has a quote that is not closed, or is followed by "
@@ -146,7 +184,7 @@ def _read_regular(content: bytes, name: str, layout: Layout) -> Table | None:
     return ArrowTable(name, table.rename_columns(header))
 
 
-def _well_quoted(content: bytes, separator: str) -> bool:
+def _well_quoted(content: bytes | memoryview, separator: str) -> bool:
     """Whether quotes only enclose whole cells. Arrow would let a stray one swallow rows."""
     data = np.frombuffer(content, np.uint8)
     edge = np.zeros(256, np.bool_)

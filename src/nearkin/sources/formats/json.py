@@ -14,6 +14,7 @@ from nearkin.errors import InputError
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
+from nearkin.sources.parts import text_parts
 from nearkin.sources.tables import RecordTable, Table, as_lines, loosely
 from nearkin.sources.texts import DeferredTexts, Texts
 
@@ -23,8 +24,7 @@ _BRACE = ord("{")
 def read(file: File, reading: Reading) -> list[Table]:
     content, _ = file.utf8()
     lines = _lines(content)
-    first = list(itertools.islice(itertools.filterfalse(_blank, lines), 2))
-    if not first or (len(first) == 2 and _stands_alone(first[0])):
+    if _are_records(lines):
         return [_line_by_line(file, lines)]
     value = _parse(content, file, 1)
     if isinstance(value, dict) and not reading.expected.isdisjoint(map(loosely, value)):
@@ -35,6 +35,23 @@ def read(file: File, reading: Reading) -> list[Table]:
             return [table]
         return [RecordTable(file.name, columns)]
     return [_listed(file, value)]
+
+
+def read_parts(file: File, reading: Reading) -> Iterator[Table]:
+    """Only JSON Lines can be cut."""
+    parts = text_parts(file)
+    first = next(parts).read()
+    if _are_records(lines := _lines(first)):
+        yield _line_by_line(file, lines)
+        del first, lines
+        yield from (_line_by_line(part, _lines(part.read())) for part in parts)
+    else:
+        yield from read(file.part(b"".join([first, *map(File.read, parts)]), 1), reading)
+
+
+def _are_records(lines: list[memoryview]) -> bool:
+    first = list(itertools.islice(itertools.filterfalse(_blank, lines), 2))
+    return not first or (len(first) == 2 and _stands_alone(first[0]))
 
 
 def _lines(content: bytes) -> list[memoryview]:
@@ -76,8 +93,9 @@ def _parse(text: bytes | memoryview, file: File, line: int) -> Any:
 
 
 def _line_by_line(file: File, lines: list[memoryview]) -> Table:
-    numbers = [n for n, own in enumerate(lines, 1) if (own and own[0] == _BRACE) or not _blank(own)]
-    kept = [lines[number - 1] for number in numbers]
+    numbered = enumerate(lines, file.first_line)
+    numbers = [n for n, own in numbered if (own and own[0] == _BRACE) or not _blank(own)]
+    kept = [lines[number - file.first_line] for number in numbers]
 
     def record(row: int) -> dict[str, Any]:
         return _record(_parse(kept[row], file, numbers[row]), file, f"line {numbers[row]}")

@@ -60,6 +60,7 @@ def read(file: File, reading: Reading) -> list[Table]:
         listed = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(6))
         feedback.notice(f"{file.name}: passed over responses that hold no text ({listed}).")
     table = GridTable(file.name, _HEADER, rows)
+    table.whole = not damage
     if not damage:
         table.rewrite = functools.partial(_without_others, file, table.values(0))
     return [table]
@@ -118,7 +119,7 @@ def _page(record: WarcRecord, name: str, file: File) -> File | str:
 
 def _extract(page: Page) -> list[Any] | InputError:
     try:
-        return [*page[0], formats.read(page[1], Reading())[0].values(1)[0]]
+        return [*page[0], next(next(formats.read(page[1], Reading())).values(1))]
     except InputError as error:
         return error
 

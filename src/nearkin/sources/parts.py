@@ -1,0 +1,67 @@
+"""Cuts a large text file between its records, so that it need not be held whole."""
+
+from __future__ import annotations
+
+import codecs
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+from nearkin.sources.files import MIB, File, blamed
+
+PART_SIZE = 32 * MIB
+
+#: Where some text can be cut, or 0 if nowhere.
+Cutter = Callable[[bytearray], int]
+
+
+def after_last_line(text: bytearray) -> int:
+    return text.rfind(b"\n") + 1
+
+
+def text_parts(file: File, cut: Cutter = after_last_line) -> Iterator[File]:
+    """The file's text in UTF-8, as at least one file of the same name."""
+    line, parts = 1, _recut(_as_utf8(file), cut)
+    for content in itertools.chain([next(parts, b"")], parts):
+        yield file.part(content, line)
+        line += content.count(b"\n")
+
+
+def _as_utf8(file: File) -> Iterator[bytes]:
+    """As in a file that is read whole, the first text that is not ASCII tells the encoding."""
+    encoding, decoder, line = "ascii", None, 1
+    for piece in _recut(_pieces(file), after_last_line):
+        if encoding == "ascii" and (line == 1 or not piece.isascii()):
+            encoding = file.encoding_of(piece)
+            if encoding not in ("ascii", "utf-8", "utf-8-sig"):
+                decoder = codecs.getincrementaldecoder(encoding)()
+        try:
+            text = decoder.decode(piece).encode() if decoder else piece
+        except UnicodeDecodeError as error:
+            raise file.undecodable(encoding, line + piece.count(b"\n", 0, error.start)) from None
+        yield text.removeprefix(codecs.BOM_UTF8) if line == 1 else text
+        line += piece.count(b"\n")
+    if decoder and decoder.getstate()[0]:
+        raise file.undecodable(encoding, line)
+
+
+def _pieces(file: File) -> Iterator[bytes]:
+    with blamed(file.name), file.open() as stream:
+        while piece := stream.read(PART_SIZE):
+            if file.compression:
+                file.allowance.spend(len(piece), file.name)
+            yield piece
+
+
+def _recut(pieces: Iterable[bytes], cut: Cutter) -> Iterator[bytes]:
+    """Text that cannot be cut is tried again only once it has doubled."""
+    held, enough = bytearray(), PART_SIZE // 2
+    for piece in pieces:
+        if len(held) >= enough:
+            end = cut(held)
+            enough = PART_SIZE // 2 if end else 2 * len(held)
+            if end:
+                yield bytes(memoryview(held)[:end])
+                held = held[end:]
+        held += piece
+    if held:
+        yield bytes(held)

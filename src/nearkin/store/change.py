@@ -1,0 +1,157 @@
+"""One write to an index: rows go in and out of the catalogue, and then the arrays are derived.
+
+New files are on the disk before the catalogue's commit names them, and old ones are deleted only
+after it. So a crash leaves the old commit or the new one, and at worst some unused files.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.runtime import feedback
+from nearkin.store import holdings, merging, norms, rows
+from nearkin.store.arrays import Arrays, Shelf
+from nearkin.store.catalogue import Transaction
+from nearkin.store.documents import StoredTexts
+from nearkin.store.manifest import Part
+from nearkin.store.merging import Run
+from nearkin.store.segments import Remains, Segment, segment_arrays
+from nearkin.store.snapshot import Snapshot
+from nearkin.text.counting import count_terms
+from nearkin.weights.presets import recipe
+from nearkin.weights.weighting import Weighting
+
+
+class Change:
+    def __init__(self, transaction: Transaction, shelf: Shelf, before: Snapshot) -> None:
+        self.transaction, self.manifest = transaction, before.manifest
+        self.removed: list[int] = []  #: documents' numbers
+        self.written: list[str] = []  #: files' names
+        self.documents = before.documents  #: how many there are, once it is finished
+        self._shelf, self._before = shelf, before
+
+    def amend(self, **values: Any) -> None:
+        """Change fields of the manifest."""
+        self.manifest = msgspec.structs.replace(self.manifest, **values)
+
+    def insert(self, new: Sequence[rows.Row]) -> int:
+        """Returns the number of the first."""
+        first = self.manifest.numbers
+        rows.insert(self.transaction, first, new)
+        self.amend(numbers=first + len(new))
+        return first
+
+    def delete(self, numbers: Sequence[int]) -> None:
+        holdings.release(self.transaction, numbers)
+        for table in ("documents", "texts"):
+            self.transaction.run_among(f"DELETE FROM {table} WHERE number IN", numbers)
+        self.removed += numbers
+
+    @contextlib.contextmanager
+    def undone_by(self, kind: type[Exception]) -> Iterator[None]:
+        """An error of this kind takes back what the block did, and only that."""
+        manifest, removed = self.manifest, len(self.removed)
+        self.transaction.run("SAVEPOINT step")
+        try:
+            yield
+        except kind:
+            self.transaction.run("ROLLBACK TO step")
+            self.transaction.run("RELEASE step")
+            self.manifest = manifest
+            del self.removed[removed:]
+            raise
+        self.transaction.run("RELEASE step")
+
+    def finish(self, *, merge: bool, rebuild: bool) -> Snapshot:
+        """Write the arrays and the manifest. The caller commits."""
+        before = self._before
+        rebuild = rebuild or (before.manifest.recipe is not None and not before.manifest.searchable)
+        holdings.forget_unused(self.transaction)
+        if self.manifest == before.manifest and not (self.removed or merge or rebuild):
+            return before
+        statement = "SELECT number, length(text) FROM texts WHERE number >= ?"
+        found = self.transaction.run(statement, 0 if rebuild else before.manifest.numbers)
+        new = Run(*np.array(found, np.int64).reshape(-1, 2).T.copy())
+        self._settle_language(new)
+
+        earlier = [] if rebuild else before.parts
+        parts, touched = self._without_removed(earlier)
+        runs = merging.plan(parts, new, thoroughly=merge)
+        size = sum(int(run.sizes.sum()) for run in runs if not run.part)
+        with feedback.progress("Indexing", size) as advance:
+            parts = []
+            for run in runs:
+                parts.append(self._saved(run.part) if run.part else self._build(run, advance))
+                touched += [] if run.part else [parts[-1].segment.keys]
+
+        sums, used = None, self.manifest.recipe
+        if used and parts:
+            known = {part.segment: own for part, own in zip(earlier, before.sums, strict=False)}
+            content = norms.updated(
+                norms.Collection(earlier),
+                [known.get(part.segment) for part in parts],
+                norms.Collection(parts),
+                touched,
+                used.weighting,
+            )
+            sums = self._write("sums", {"sums": content})
+        self._shelf.sync()
+        self.amend(
+            generation=before.manifest.generation + 1,
+            analysis=used.terms.fingerprint if used else None,
+            parts=[
+                Part(own.segment.file.receipt, own.file.receipt if own.file else None)
+                for own in parts
+            ],
+            sums=sums and sums.receipt,
+        )
+        self.manifest.write(self.transaction)
+        self.documents = norms.Collection(parts).documents
+        return Snapshot(self.manifest, parts, sums)
+
+    def _settle_language(self, new: Run) -> None:
+        """The first documents that need one decide it."""
+        manifest = self.manifest
+        if manifest.shape and manifest.shape.fields:
+            texts = StoredTexts(self.transaction, new.numbers, new.sizes)
+            language = recipe(manifest.recorded, "topic", texts).language
+            settled = {"by": "topic"} | ({"language": language} if language else {})
+            self.amend(options=settled | manifest.options)
+
+    def _without_removed(self, parts: list[Remains]) -> tuple[list[Remains], list[Any]]:
+        """The parts, and the keys of the terms that they have lost rows of."""
+        removed, remaining, touched = np.array(self.removed, np.int64), [], []
+        for part in parts:
+            numbers = part.segment.numbers
+            own = removed[(removed >= numbers[0]) & (removed <= numbers[-1])]
+            remaining.append(part.without(np.searchsorted(numbers, own)) if len(own) else part)
+            if len(own):
+                lost = remaining[-1].gone != (part.gone if len(part.gone) else 0)
+                touched.append(part.segment.keys[lost])
+        return remaining, touched
+
+    def _saved(self, part: Remains) -> Remains:
+        if part.file or part.live.all():
+            return part
+        return Remains.of(
+            part.segment, self._write("removed", {"live": part.live, "gone": part.gone})
+        )
+
+    def _build(self, run: Run, advance: feedback.Advance) -> Remains:
+        ids = [row.id for row in rows.read(self.transaction, run.numbers.tolist(), texts=False)]
+        used = self.manifest.recipe
+        texts = StoredTexts(self.transaction, run.numbers, run.sizes)
+        blocks = count_terms(texts, used.terms, advance) if used else ()
+        weighting = used.weighting if used else Weighting()
+        content = segment_arrays(run.numbers, run.sizes, ids, blocks, weighting)
+        return Remains.of(Segment(self._write("segment", content)))
+
+    def _write(self, ending: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
+        self.written.append(f"{self.manifest.generation + 1}-{len(self.written)}.{ending}")
+        return self._shelf.write(self.written[-1], arrays)

@@ -1,0 +1,164 @@
+"""An index as a source. Its texts and cells are read from the catalogue as they are needed."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.runtime import threads
+from nearkin.runtime.arrays import Rows
+from nearkin.sources.documents import Documents, Field
+from nearkin.sources.records import from_json
+from nearkin.sources.tables import Table
+from nearkin.sources.texts import Encoded, Texts
+from nearkin.store import matrices, rows
+from nearkin.store.catalogue import Catalogue, Transaction
+from nearkin.store.manifest import Shape
+from nearkin.store.snapshot import Snapshot
+
+#: Bytes that are read from the catalogue at a time, and what a row is taken to add to its text.
+_BATCH_SIZE, _ROW_SIZE = 1 << 24, 256
+
+
+class StoredTexts(Texts):
+    """The texts of these documents or, of several that each has, the one at `field`."""
+
+    def __init__(
+        self, transaction: Transaction, numbers: Rows, sizes: Rows, field: int | None = None
+    ) -> None:
+        self._transaction, self._numbers, self._sizes = transaction, numbers, sizes
+        self._field = field
+
+    def __getitem__(self, row: int) -> str:
+        return rows.decoded(self._read(slice(row, row + 1))[0])
+
+    def _lengths(self) -> Rows:
+        return self._sizes.astype(np.int64)
+
+    def encode(self, which: slice) -> Encoded:
+        texts = self._read(which)
+        return np.frombuffer(b"".join(texts), np.uint8), np.cumsum([0, *map(len, texts)])
+
+    def _read(self, which: slice) -> list[bytes]:
+        texts = rows.read_texts(self._transaction, self._numbers[which].tolist())
+        if self._field is None:
+            return texts
+        return [text.split(rows.FIELD_SEPARATOR)[self._field] for text in texts]
+
+
+class StoredDocuments(Documents):
+    """One commit's documents. Without an open `transaction`, they have only ids and snippets."""
+
+    def __init__(
+        self, name: str, catalogue: Catalogue, snapshot: Snapshot, transaction: Transaction | None
+    ) -> None:
+        self.snapshot, self._catalogue, self._transaction = snapshot, catalogue, transaction
+        self._shape = shape = snapshot.manifest.shape or Shape([("text", 1)])
+        fields = [
+            Field(own, weight, _LateTexts(self._texts, number))
+            for number, (own, weight) in enumerate(shape.fields)
+        ]
+        super().__init__(_Ids(snapshot), fields, recorded=snapshot.manifest.recorded)
+        self.paths = [catalogue.path, *(file.path for file in snapshot.files)]
+        if transaction:
+            self.tables = [_StoredTable(name, transaction, self)]
+            if not fields:
+                self.matrix = self._matrix(transaction)
+
+    def ids_at(self, rows: Rows) -> NDArray[Any]:
+        return self.snapshot.ids_at(rows)
+
+    def find(self, ids: Sequence[str]) -> dict[str, int]:
+        assert self._transaction
+        numbers = rows.numbers_of(self._transaction, list(map(rows.storable, ids)))
+        return {own: int(self.snapshot.numbers.searchsorted(n)) for own, n in numbers.items()}
+
+    def text(self, row: int) -> str:
+        """For display, which may come after the document has been removed."""
+        with self._catalogue.reading() as transaction:
+            number = int(self.snapshot.numbers[row])
+            if not transaction.run("SELECT 1 FROM texts WHERE number = ?", number):
+                return ""
+            [text] = rows.read_texts(transaction, [number])
+        return " | ".join(map(rows.decoded, text.split(rows.FIELD_SEPARATOR)))
+
+    def _texts(self, field: int) -> Texts:
+        assert self._transaction
+        snapshot, which = self.snapshot, field if len(self.fields) > 1 else None
+        return StoredTexts(self._transaction, snapshot.numbers, snapshot.sizes, which)
+
+    def _matrix(self, transaction: Transaction) -> Any:
+        derived = self.snapshot.derived
+        if "matrix" not in derived:
+            vectors = rows.read_texts(transaction, self.snapshot.numbers.tolist())
+            derived["matrix"] = matrices.from_bytes(vectors, self._shape)
+        return derived["matrix"]
+
+
+class _Ids(Sequence[Any]):
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def __len__(self) -> int:
+        return self._snapshot.documents
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        ids = self._snapshot.ids_at(np.array(chosen, np.int64, ndmin=1)).tolist()
+        return ids if isinstance(chosen, range) else ids[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._snapshot.ids_at(np.arange(len(self))).tolist())
+
+
+class _LateTexts(Texts):
+    """Texts that cost nothing until they are used, as most searches never do."""
+
+    def __init__(self, make: Callable[[int], Texts], field: int) -> None:
+        self._make, self._field = make, field
+
+    def __getitem__(self, row: int) -> str:
+        return self._make(self._field)[row]
+
+    def _lengths(self) -> Rows:
+        return self._make(self._field).sizes - 1
+
+    def encode(self, which: slice) -> Encoded:
+        return self._make(self._field).encode(which)
+
+
+class _StoredTable(Table):
+    def __init__(self, name: str, transaction: Transaction, documents: StoredDocuments) -> None:
+        self.name, self.stored = name, documents
+        self._transaction, self._snapshot = transaction, documents.snapshot
+        self.header = documents.snapshot.manifest.columns
+        self.derived = documents.snapshot.derived
+
+    def __len__(self) -> int:
+        return self._snapshot.documents
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        name, cells = self.header[column], []
+        for numbers in batches_of(self._snapshot, np.arange(len(self))[:stop]):
+            found = rows.read(self._transaction, numbers, texts=False)
+            if any(row.body == name for row in found):
+                cells += [row.record().get(name) for row in rows.read(self._transaction, numbers)]
+            else:
+                cells += [from_json(row.fields).get(name) for row in found]
+        return cells
+
+    def records(self, which: Rows) -> Iterator[dict[str, Any]]:
+        batches = (
+            rows.read(self._transaction, numbers) for numbers in batches_of(self._snapshot, which)
+        )
+        return map(rows.Row.record, itertools.chain.from_iterable(batches))
+
+
+def batches_of(snapshot: Snapshot, which: Rows) -> Iterator[list[int]]:
+    """The numbers of these rows, as many at a time as are fit to be read together."""
+    for part in threads.cut(snapshot.sizes[which] + _ROW_SIZE, _BATCH_SIZE):
+        yield snapshot.numbers[which[part]].tolist()

@@ -1,0 +1,36 @@
+"""What can go wrong with an index's files, in words."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+
+from nearkin.errors import InputError, NearkinError, OutputError
+
+_UNSOUND = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
+def damaged(path: str, cause: str) -> InputError:
+    remedy = "Restore the index from a copy, or add its sources to a new one."
+    if not path.endswith(".sqlite"):
+        folder = os.path.dirname(path)
+        remedy = f"nearkin add {folder} --rebuild makes it again from the stored texts."
+    return InputError(f"{path} is damaged: {cause}. {remedy}")
+
+
+def code_of(error: sqlite3.Error) -> int:
+    """SQLite's primary result code. Python's own complaints, such as of bad UTF-8, have none."""
+    return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
+
+
+def explained(error: sqlite3.Error | OSError, path: str, *, writing: bool) -> NearkinError:
+    """`path` is the catalogue's."""
+    if isinstance(error, OSError):
+        path, cause = error.filename or os.path.dirname(path), error.strerror or str(error)
+    elif code_of(error) in _UNSOUND:
+        return damaged(path, str(error)[:100])
+    else:
+        cause = str(error)
+    if writing:
+        return OutputError(f"{path} cannot be written: {cause}. The index is unchanged.")
+    return InputError(f"{path} cannot be read: {cause}.")

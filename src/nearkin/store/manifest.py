@@ -1,0 +1,92 @@
+"""What an index consists of after one commit."""
+
+from __future__ import annotations
+
+import functools
+import zlib
+from typing import Any, cast
+
+import msgspec
+
+from nearkin.options import Options
+from nearkin.runtime import feedback
+from nearkin.sources.texts import ListTexts
+from nearkin.store.arrays import Receipt
+from nearkin.store.catalogue import Transaction
+from nearkin.store.faults import damaged
+from nearkin.weights.presets import Recipe, recipe
+
+
+class Shape(msgspec.Struct, frozen=True):
+    """What every document has: texts with these weights, or a vector of this width."""
+
+    fields: list[tuple[str, float]] = []
+    width: int = 0
+    sparse: bool = False
+
+    def fits(self, other: Shape) -> bool:
+        weights = [[weight for _, weight in own.fields] for own in (self, other)]
+        single = len(self.fields) == len(other.fields) == 1
+        return self.width == other.width and (single or weights[0] == weights[1])
+
+    def __str__(self) -> str:
+        if len(self.fields) > 1:
+            return "the columns " + ", ".join(f"{name}:{weight:g}" for name, weight in self.fields)
+        return (
+            "one text" if self.fields else f"a vector of {feedback.counted(self.width, 'number')}"
+        )
+
+
+class Part(msgspec.Struct, frozen=True):
+    segment: Receipt
+    removed: Receipt | None = None
+
+
+class Manifest(msgspec.Struct, frozen=True, dict=True):
+    generation: int = 0
+    numbers: int = 0  #: how many document numbers have been given out; none is used again
+    positions: int = 0  #: the next id for a Python object's row that has none
+    options: dict[str, Any] = {}
+    shape: Shape | None = None
+    columns: list[str] = []  #: every name that the documents' fields have had
+    analysis: str | None = None  #: the fingerprint of the rules that the postings follow
+    parts: list[Part] = []
+    sums: Receipt | None = None
+
+    @classmethod
+    def read(cls, transaction: Transaction) -> Manifest:
+        rows = transaction.run("SELECT generation, content, checksum FROM manifest")
+        try:
+            [(generation, content, checksum)] = rows
+            manifest = msgspec.json.decode(content, type=cls)
+            if (generation, checksum) == (manifest.generation, zlib.crc32(content)):
+                return manifest
+        except (TypeError, ValueError, msgspec.DecodeError):
+            pass
+        raise damaged(transaction.path, "its manifest is altered")
+
+    def write(self, transaction: Transaction) -> None:
+        content = msgspec.json.encode(self)
+        values = self.generation, content, zlib.crc32(content)
+        transaction.run("UPDATE manifest SET generation = ?, content = ?, checksum = ?", *values)
+
+    @property
+    def receipts(self) -> list[Receipt]:
+        files = [own for part in self.parts for own in (part.segment, part.removed)]
+        return [own for own in [*files, self.sums] if own]
+
+    @property
+    def recorded(self) -> Options:
+        return cast(Options, self.options)
+
+    @functools.cached_property
+    def recipe(self) -> Recipe | None:
+        """How postings are made. Only an index of single texts has any."""
+        if self.shape is None or len(self.shape.fields) != 1:
+            return None
+        return recipe(self.recorded, "topic", ListTexts([]))
+
+    @property
+    def searchable(self) -> bool:
+        """Whether there are postings, and this release would make the same."""
+        return self.recipe is not None and self.analysis == self.recipe.terms.fingerprint

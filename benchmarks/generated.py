@@ -10,7 +10,28 @@ import numpy as np
 
 TOPICS = 2000
 _SYLLABLES = np.array([a + b for a in "bcdfghjklmnprstvwz" for b in "aeiou"], object)
-_FUNCTION_WORDS = "the of and to a in is that for it was on with as by at from this be an".split()
+_FUNCTION_WORDS = [
+    "the",
+    "of",
+    "and",
+    "to",
+    "a",
+    "in",
+    "is",
+    "that",
+    "for",
+    "it",
+    "was",
+    "on",
+    "with",
+    "as",
+    "by",
+    "at",
+    "from",
+    "this",
+    "be",
+    "an",
+]
 _BLOCK = 10_000
 
 

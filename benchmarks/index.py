@@ -18,6 +18,7 @@ import tantivy
 import nearkin
 
 SETS = ("allsides-articles", "20newsgroups")
+ROUNDS = 7
 STEMMER = Stemmer.Stemmer("english")
 
 
@@ -74,7 +75,7 @@ def building(data):
 def searching(data):
     """The 10 best, from the query's text to the hits' ids and scores, for each query"""
     harness.header("Set", "Queries", "nearkin", "bm25s with Numba", "Ratio")
-    headlines = harness.texts(data, "allsides-headlines")[-2000:]
+    headlines = harness.texts(data, "allsides-headlines")
     for name in SETS:
         with tempfile.TemporaryDirectory() as folder:
             texts = harness.texts(data, name)
@@ -85,30 +86,39 @@ def searching(data):
 
 def _search_set(name, texts, index, headlines):
     retriever = build_bm25s(texts)
+    for kind, pool, count in (("headlines", headlines, 2000), ("whole documents", texts, 1000)):
+        # Every round has queries that neither side has seen.
+        rounds = [pool[start :: len(pool) // count][:count] for start in range(ROUNDS + 1)]
+        for batch in (True, False):
+            ours, theirs, found = _race_queries(index, retriever, rounds, batch)
+            fresh = nearkin.search(texts, queries=rounds[0])
+            assert [hit[-2:] for own in found for hit in own] == [hit[-2:] for hit in fresh]
+            label = f"{kind}, {'in a batch' if batch else 'one at a time'}"
+            times = [f"{own / count * 1e6:.1f} µs" for own in (ours, theirs)]
+            harness.row(name, label, *times, f"{theirs / ours:.1f}x")
+
+
+def _race_queries(index, retriever, rounds, batch):
+    """bm25s runs on one thread and on two, and its better time counts."""
+
+    def ours(queries):
+        if batch:
+            return [index.search(queries=queries, threads=harness.THREADS)]
+        return [index.search(query) for query in queries]
 
     def theirs(queries, threads):
-        asked = tokens(queries, return_ids=False)
-        return retriever.retrieve(asked, k=10, show_progress=False, n_threads=threads)
-
-    def together(queries):
-        return lambda: index.search(queries=queries, threads=harness.THREADS)
-
-    cases = [
-        ("headlines, in a batch", headlines, True),
-        ("headlines, one at a time", headlines, False),
-        ("whole documents, in a batch", texts[:: len(texts) // 1000], True),
-        ("whole documents, one at a time", texts[:: len(texts) // 1000], False),
-    ]
-    for label, queries, batch in cases:
+        options = {"k": 10, "show_progress": False, "n_threads": threads}
         groups = [queries] if batch else [[query] for query in queries]
-        (ours, *peer), (found, *_) = harness.race(
-            together(queries) if batch else lambda own=queries: [index.search(q) for q in own],
-            *(lambda own=groups, n=n: [theirs(q, n) for q in own] for n in (1, harness.THREADS)),
-        )
-        hits = [(hit.id, hit.score) for own in ([found] if batch else found) for hit in own]
-        assert hits == [(hit.id, hit.score) for hit in nearkin.search(texts, queries=queries)]
-        times = [f"{own / len(queries) * 1e6:.1f} µs" for own in (ours, min(peer))]
-        harness.row(name, label, *times, f"{min(peer) / ours:.1f}x")
+        return [retriever.retrieve(tokens(own, return_ids=False), **options) for own in groups]
+
+    turns = [iter(rounds) for _ in range(3)]
+    seconds, results = harness.race(
+        lambda: ours(next(turns[0])),
+        lambda: theirs(next(turns[1]), 1),
+        lambda: theirs(next(turns[2]), harness.THREADS),
+        rounds=ROUNDS,
+    )
+    return seconds[0], min(seconds[1:]), results[0]
 
 
 def command(*words):

@@ -80,7 +80,7 @@ class Index(Handle):
             numbers = rows.numbers_of(transaction, [rows.storable(as_text(id))])
             if not numbers:
                 raise KeyError(id)
-            return rows.read(transaction, list(numbers.values()))[0].record()
+            return rows.read(transaction, list(numbers.values())).rows()[0].record()
 
     def __iter__(self) -> Iterator[Any]:
         """The ids, from the oldest document to the newest."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nearkin.join.pairs import Pairs
 from nearkin.join.scores import HALF_STEP, MILLION
 from nearkin.join.twins import Twins
-from nearkin.runtime.arrays import Floats32, Rows
+from nearkin.runtime.arrays import Floats, Floats32, Rows
 from nearkin.runtime.jit import kernel, subroutine
 
 #: A row of this is sorted, the worst first. An entry is a score above the complement of a
@@ -56,6 +56,17 @@ def unpacked(rankings: Rankings) -> Pairs:
     pairs = Pairs(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int32))
     _unpack(rankings, pairs)
     return pairs
+
+
+@kernel
+def take_ranking(rankings: Rankings, rows: Rows, scores: Floats) -> int:
+    """Move the first ranking into `rows` and `scores`, best first. Returns its length."""
+    ranking, size = rankings[0], 0
+    while size < len(ranking) and ranking[-1 - size]:
+        entry, ranking[-1 - size] = ranking[-1 - size], 0
+        rows[size], scores[size] = _LAST_ROW - (entry & _LAST_ROW), (entry >> 32) / MILLION
+        size += 1
+    return size
 
 
 @subroutine

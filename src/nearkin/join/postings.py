@@ -35,6 +35,7 @@ _HEAD_SHARE = 8
 _MOST_STEPS = 32767
 #: Dense columns that are added in one pass over the scores.
 _PASS = 8
+_BISECTIONS = 12
 #: Array items that NumPy handles in the time of one interpreted step, and the steps in a call.
 _ITEMS_PER_STEP, _STEPS_PER_CALL = 100, 50
 #: Entries of the left rows, times right rows, in the longest job.
@@ -129,7 +130,7 @@ def nearest_posted(
             own = left.take(rows)
             scratch = Scratch.room(tallest, int(own.sizes.max()))
             for block, terms in blocks:
-                probe(own, factors, terms, block, least, rankings[rows], scratch)
+                probe(own, factors, terms, block, scratch, rankings[rows], least)
             advance(own.height)
 
         cells = (left.sizes + 1) * height
@@ -178,27 +179,36 @@ def probe(
     factors: Floats,
     terms: Numbers,
     block: Block,
-    least: int,
-    rankings: best.Rankings,
     scratch: Scratch,
+    rankings: best.Rankings,
+    least: int,
 ) -> None:
     """Offer each left row's ranking the block's rows that could enter it.
 
     No weight is under 1, so half a step is a relative error, and by Cauchy-Schwarz an absolute one.
     """
-    height, floors, found = block.postings.height, scratch.floors, scratch.found
-    bar = Bar(floors[-2:], floors, floors[-1:], rankings.shape[1], False)
+    height, floors, found, k = (
+        block.postings.height,
+        scratch.floors,
+        scratch.found,
+        rankings.shape[1],
+    )
+    bar = Bar(floors[-2:], floors, floors[-1:], k, False)
     for row in range(len(left.starts)):
         columns = left.columns[left.starts[row] : left.stops[row]]
         values = left.values[left.starts[row] : left.stops[row]]
-        if not _score_roughly(columns, values, factors, terms, block, scratch):
+        reached = _score_roughly(columns, values, factors, terms, block, scratch, k)
+        if reached < 0:
             continue
         margin = float32_error(len(columns) + 2) + min(block.postings.step, 1) / 2
-        floor = max(least, rankings[row, 0] >> 32) / MILLION - HALF_STEP - margin
+        needed = max(
+            least / MILLION, (rankings[row, 0] >> 32) / MILLION, reached - margin - HALF_STEP
+        )
+        floor = needed - HALF_STEP - margin
         bar.left[0], bar.margins[0] = floor if left.signed else max(floor, HALF_STEP / 4), margin
         size = scan(scratch.scores, scratch.scores[:0], height, 0, bar, found, 0)
         rows, sums = found.right[:size], scratch.exact[:size]
-        _sum_exactly(columns, values, factors, terms, block.postings, rows, sums)
+        _sum_exactly(columns, values, factors, terms, block.postings, rows, sums, found.left)
         for i in range(size):
             score = millionths(sums[i] * block.scales[rows[i]])
             if score >= least:
@@ -207,9 +217,15 @@ def probe(
 
 @subroutine
 def _score_roughly(
-    columns: Any, values: Floats, factors: Floats, terms: Numbers, block: Block, scratch: Scratch
-) -> bool:
-    """Says whether the block holds any of the terms."""
+    columns: Any,
+    values: Floats,
+    factors: Floats,
+    terms: Numbers,
+    block: Block,
+    scratch: Scratch,
+    k: int,
+) -> float:
+    """Returns a rough score that `k` rows reach, or else 0; or -1 if no term is in the block."""
     postings, scores = block.postings, scratch.scores
     width, heads, held = len(block.rough_scales), 0, False
     for i in range(len(columns)):
@@ -224,7 +240,10 @@ def _score_roughly(
             else:
                 entries = postings.entries[postings.offsets[term] : postings.offsets[term + 1]]
                 _add_entries(entries, postings.weights, value, scores)
-    for first in range(0, max(heads, 1) if held else 0, _PASS):
+    if not held:
+        return -1.0
+    highest = simd.spread(0)
+    for first in range(0, max(heads, 1), _PASS):
         last = min(first + _PASS, heads)
         for start in range(0, width, LANES):
             total = simd.load(scores, start)
@@ -234,8 +253,14 @@ def _score_roughly(
             if last == heads:
                 scales = simd.load(block.rough_scales, start)
                 total = simd.add_product(simd.spread(0), total, scales)
+                highest = simd.larger(highest, total)
             simd.store(scores, start, total)
-    return held
+    # Each lane's highest score is that of another row.
+    reached = 0.0
+    for bit in range(1, _BISECTIONS):
+        enough = simd.count_bits(simd.at_least(highest, simd.spread(reached + 1 / (1 << bit)))) >= k
+        reached += enough / (1 << bit)
+    return reached
 
 
 @subroutine
@@ -268,7 +293,9 @@ def _sum_exactly(
     postings: Postings,
     rows: NDArray[np.int64],
     sums: Floats,
+    places: NDArray[np.int64],
 ) -> None:
+    """The rows are looked for in step with one another, so that their reads overlap."""
     for i in range(len(rows)):
         sums[i] = 0
     for at in range(len(columns)):
@@ -277,7 +304,15 @@ def _sum_exactly(
             value = values[at] * factors[columns[at]]
             entries = postings.entries[postings.offsets[term] : postings.offsets[term + 1]]
             for i in range(len(rows)):
-                place = first_at_least(entries, rows[i] << ROW_SHIFT)
-                entry = np.int64(entries[np.uint64(min(place, len(entries) - 1))])
+                places[i] = 0
+            size = len(entries)
+            while size > 1:
+                half = size >> 1
+                for i in range(len(rows)):
+                    found = np.int64(entries[np.uint64(places[i] + half)]) >> ROW_SHIFT
+                    places[i] += half & ~((rows[i] - found) >> 63)
+                size -= half
+            for i in range(len(rows)):
+                entry = np.int64(entries[np.uint64(places[i])])
                 weight = postings.weights[np.uint64(entry & LEVEL_MASK)]
                 sums[i] += value * weight * (entry >> ROW_SHIFT == rows[i])

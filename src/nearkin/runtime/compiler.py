@@ -38,6 +38,11 @@ def build(function: Any, subroutines: Sequence[Callable[..., Any]]) -> Any:
     return dispatcher
 
 
+def entry_point(dispatcher: Any, arguments: Sequence[Any]) -> Any:
+    """The machine code for arguments of these types, without the dispatcher's check of them."""
+    return dispatcher.compile(tuple(map(numba.typeof, arguments)))
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
     """Numba's own cache, which is only ever a short cut and loads no more than it must."""
 
@@ -166,6 +171,11 @@ def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
 @_lowers(simd.smaller, _LANES, _LANES, _LANES)
 def _smaller(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
+@_lowers(simd.larger, _LANES, _LANES, _LANES)
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
 @_lowers(simd.at_least, types.uint64, _LANES, _LANES)

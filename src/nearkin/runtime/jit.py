@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
@@ -50,17 +50,29 @@ class kernel(Generic[P, R]):  # noqa: N801 - a decorator, named like `property`
 
     def __init__(self, function: Callable[P, R]) -> None:
         self._function = function
-        self._machine_code: Callable[P, R] | None = None
+        self._dispatcher: Callable[P, R] | None = None
         functools.update_wrapper(self, function)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         if not compiled():
             with np.errstate(over="ignore"):  # hashes wrap around on purpose
                 return self._function(*args, **kwargs)
-        if self._machine_code is None:
-            with _lock:
-                from nearkin.runtime import compiler
+        return (self._dispatcher or self._build())(*args, **kwargs)
 
-                if self._machine_code is None:
-                    self._machine_code = compiler.build(self._function, _subroutines)
-        return self._machine_code(*args, **kwargs)
+    def bound(self, *fixed: Any, then: Sequence[Any] = ()) -> Callable[..., R]:
+        """The compiled kernel with its first arguments filled in, for very many small calls.
+
+        Finding the types of arguments is most of the cost of such a call, and is done only now.
+        The others must always have the types of `then`.
+        """
+        from nearkin.runtime import compiler
+
+        entry = compiler.entry_point(self._dispatcher or self._build(), [*fixed, *then])
+        return functools.partial(entry, *fixed)
+
+    def _build(self) -> Callable[P, R]:
+        with _lock:
+            from nearkin.runtime import compiler
+
+            self._dispatcher = self._dispatcher or compiler.build(self._function, _subroutines)
+            return self._dispatcher

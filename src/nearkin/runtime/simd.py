@@ -56,6 +56,10 @@ def smaller(a: Lanes, b: Lanes) -> Lanes:
     return np.minimum(a, b)
 
 
+def larger(a: Lanes, b: Lanes) -> Lanes:
+    return np.maximum(a, b)
+
+
 def at_least(a: Lanes, b: Lanes) -> np.uint64:
     """Bit i tells whether a[i] >= b[i]."""
     return _bits(a >= b)

@@ -16,7 +16,7 @@ from nearkin.store import intake, rows
 from nearkin.store.change import Change
 from nearkin.store.holdings import Holdings, Origin
 from nearkin.store.manifest import Shape
-from nearkin.store.rows import Row
+from nearkin.store.rows import Batch, Row
 
 #: Items that are taken from a Python iterator at a time.
 _ITEMS = 1 << 13
@@ -65,16 +65,21 @@ class Adding:
             return
         shape = self._shape(selection)
         feed = formats.FORMATS.get(table.ending) is formats.FEED
-        for batch in intake.batches(selection, shape, first_row, typed=not delivery.content_ids):
-            if batch.ids is not None:
-                ids = batch.ids
-            elif delivery.content_ids:
-                ids = delivery.content_ids(batch, feed=feed, vectors=not shape.fields)
+        for incoming in intake.batches(selection, shape, first_row, typed=not delivery.content_ids):
+            batch, known = incoming.batch, list[int]()
+            if not (batch.ids or delivery.content_ids):
+                batch = batch._replace(ids=self._free_positions(len(batch.texts)))
             else:
-                ids = self._free_positions(len(batch.texts))
-            held = self._put(batch.rows(ids), table.name, delivery, edits=feed and not batch.ids)
+                edits = feed and not batch.ids
+                if not batch.ids and delivery.content_ids:
+                    ids = delivery.content_ids(incoming, feed=feed, vectors=not shape.fields)
+                    batch = batch._replace(ids=ids)
+                batch, known = self._sift(batch, table.name, delivery, edits=edits)
+            new = change.insert(batch)
+            self.tally["added"] += len(new)
+            change.amend(positions=change.manifest.positions + len(new))
             if delivery.origin:
-                self.holdings.hold(delivery.origin, held, lasting=feed)
+                self.holdings.hold(delivery.origin, known, new, lasting=feed)
         if selection.fields or selection.table.header != ["vector"]:
             change.amend(columns=list(dict.fromkeys([*change.manifest.columns, *table.keys])))
 
@@ -99,18 +104,22 @@ class Adding:
                 return list(ids)
             first = max(map(int, taken)) + 1
 
-    def _put(self, new: list[Row], name: str, delivery: Delivery, *, edits: bool) -> list[int]:
-        """Returns the rows' numbers. With `edits`, any row may be a new version of its namesake."""
+    def _sift(
+        self, batch: Batch, name: str, delivery: Delivery, *, edits: bool
+    ) -> tuple[Batch, list[int]]:
+        """The rows to insert, once their old versions are deleted, and the numbers of those that
+        are there already. With `edits`, any row may be a new version of its namesake."""
         change, shape = self.change, self.change.manifest.shape
         assert shape
-        ids = [str(row.id) for row in new]
+        ids = list(map(str, batch.ids))
         numbers = rows.numbers_of(change.transaction, ids)
-        stored = {
-            str(own.id): own for own in rows.read(change.transaction, sorted(numbers.values()))
-        }
+        if not numbers and len(set(ids)) == len(ids):
+            return batch, []
+        found = rows.read(change.transaction, sorted(numbers.values())).rows()
+        stored = {str(row.id): row for row in found}
         fresh: dict[str, Row] = {}
         held = {}
-        for id, row in zip(ids, new, strict=True):
+        for id, row in zip(ids, batch.rows(), strict=True):
             known = fresh.get(id) or stored.get(id)
             if known is None:
                 fresh[id] = row
@@ -126,10 +135,9 @@ class Adding:
                 fresh[id] = row
         replaced = [numbers[id] for id in fresh.keys() & numbers.keys()]
         change.delete(replaced)
-        first = change.insert(list(fresh.values()))
-        self.tally.update(added=len(fresh) - len(replaced), updated=len(replaced))
-        change.amend(positions=change.manifest.positions + len(fresh) - len(replaced))
-        return [*held.values(), *range(first, first + len(fresh))]
+        self.tally.update(added=-len(replaced), updated=len(replaced))
+        change.amend(positions=change.manifest.positions - len(replaced))
+        return Batch.of(list(fresh.values())), list(held.values())
 
     def _refuse_clash(self, id: str, number: int | None, name: str, delivery: Delivery) -> None:
         """Only the file that a document came from may change it."""

@@ -7,13 +7,14 @@ nobody. SQLite's write lock is the lock of the whole index.
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import sqlite3
 import threading
 import time
 import weakref
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -80,11 +81,19 @@ class Transaction:
         except sqlite3.Error as error:
             raise explained(error, self.path, writing=self._writing) from error
 
-    def run_each(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
-        try:
-            self._connection.executemany(statement, rows)
-        except sqlite3.Error as error:
-            raise explained(error, self.path, writing=True) from error
+    def insert(self, into: str, *columns: Sequence[Any]) -> None:
+        """Many rows to a statement, which is twice as fast as one."""
+        width, values = (
+            len(columns),
+            list(itertools.chain.from_iterable(zip(*columns, strict=True))),
+        )
+        step, row = _MOST_PARAMETERS // width * width, f"({','.join('?' * width)})"
+        for start in range(0, len(values), step):
+            some = values[start : start + step]
+            # Failing, and not aborting, spares SQLite a journal of each statement.
+            self.run(
+                f"INSERT OR FAIL INTO {into} VALUES {','.join([row] * (len(some) // width))}", *some
+            )
 
     def run_among(self, statement: str, values: Sequence[Any]) -> list[Any]:
         """Run a statement that ends with `IN`."""

@@ -14,6 +14,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.join.postings import MOST_ROWS
 from nearkin.runtime import feedback
 from nearkin.store import holdings, merging, norms, rows
 from nearkin.store.arrays import Arrays, Shelf
@@ -35,17 +36,25 @@ class Change:
         self.written: list[str] = []  #: files' names
         self.documents = before.documents  #: how many there are, once it is finished
         self._shelf, self._before = shelf, before
+        # By number: the first of the new documents, which need not be read back.
+        self._ids_at_hand: dict[int, Any] = {}
+        self._texts_at_hand: dict[int, bytes] = {}
+        self._at_hand_size = 0
 
     def amend(self, **values: Any) -> None:
         """Change fields of the manifest."""
         self.manifest = msgspec.structs.replace(self.manifest, **values)
 
-    def insert(self, new: Sequence[rows.Row]) -> int:
-        """Returns the number of the first."""
-        first = self.manifest.numbers
-        rows.insert(self.transaction, first, new)
-        self.amend(numbers=first + len(new))
-        return first
+    def insert(self, batch: rows.Batch) -> range:
+        """Returns the rows' numbers."""
+        numbers = range(self.manifest.numbers, self.manifest.numbers + len(batch.ids))
+        rows.insert(self.transaction, numbers, batch)
+        self.amend(numbers=numbers.stop)
+        self._at_hand_size += sum(map(len, batch.texts))
+        if self._at_hand_size <= merging.MOST_BYTES and len(self._texts_at_hand) < MOST_ROWS:
+            self._ids_at_hand.update(zip(numbers, batch.ids, strict=True))
+            self._texts_at_hand.update(zip(numbers, batch.texts, strict=True))
+        return numbers
 
     def delete(self, numbers: Sequence[int]) -> None:
         holdings.release(self.transaction, numbers)
@@ -63,7 +72,7 @@ class Change:
         except kind:
             self.transaction.run("ROLLBACK TO step")
             self.transaction.run("RELEASE step")
-            self.manifest = manifest
+            self.amend(**msgspec.structs.asdict(manifest) | {"numbers": self.manifest.numbers})
             del self.removed[removed:]
             raise
         self.transaction.run("RELEASE step")
@@ -119,7 +128,7 @@ class Change:
         """The first documents that need one decide it."""
         manifest = self.manifest
         if manifest.shape and manifest.shape.fields:
-            texts = StoredTexts(self.transaction, new.numbers, new.sizes)
+            texts = StoredTexts(self._texts, new.numbers, new.sizes)
             language = recipe(manifest.recorded, "topic", texts).language
             settled = {"by": "topic"} | ({"language": language} if language else {})
             self.amend(options=settled | manifest.options)
@@ -144,14 +153,27 @@ class Change:
         )
 
     def _build(self, run: Run, advance: feedback.Advance) -> Remains:
-        ids = [row.id for row in rows.read(self.transaction, run.numbers.tolist(), texts=False)]
+        numbers = run.numbers.tolist()
+        ids = _at_hand(self._ids_at_hand, numbers)
+        ids = ids or rows.read(self.transaction, numbers, texts=False).ids
         used = self.manifest.recipe
-        texts = StoredTexts(self.transaction, run.numbers, run.sizes)
-        blocks = count_terms(texts, used.terms, advance) if used else ()
+        texts = StoredTexts(self._texts, run.numbers, run.sizes)
+        blocks = count_terms(texts, used.terms, advance, merging.MOST_BYTES) if used else ()
         weighting = used.weighting if used else Weighting()
         content = segment_arrays(run.numbers, run.sizes, ids, blocks, weighting)
         return Remains.of(Segment(self._write("segment", content)))
 
+    def _texts(self, numbers: list[int]) -> list[bytes]:
+        return _at_hand(self._texts_at_hand, numbers) or rows.read_texts(self.transaction, numbers)
+
     def _write(self, ending: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
         self.written.append(f"{self.manifest.generation + 1}-{len(self.written)}.{ending}")
         return self._shelf.write(self.written[-1], arrays)
+
+
+def _at_hand(known: dict[int, Any], numbers: list[int]) -> list[Any]:
+    """Of all the numbers, or else of none."""
+    try:
+        return list(map(known.__getitem__, numbers))
+    except KeyError:
+        return []

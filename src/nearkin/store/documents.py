@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -20,6 +20,9 @@ from nearkin.store.catalogue import Catalogue, Transaction
 from nearkin.store.manifest import Shape
 from nearkin.store.snapshot import Snapshot
 
+#: From documents' numbers to their texts.
+Reader = Callable[[list[int]], list[bytes]]
+
 #: Bytes that are read from the catalogue at a time, and what a row is taken to add to its text.
 _BATCH_SIZE, _ROW_SIZE = 1 << 24, 256
 
@@ -27,24 +30,21 @@ _BATCH_SIZE, _ROW_SIZE = 1 << 24, 256
 class StoredTexts(Texts):
     """The texts of these documents or, of several that each has, the one at `field`."""
 
-    def __init__(
-        self, transaction: Transaction, numbers: Rows, sizes: Rows, field: int | None = None
-    ) -> None:
-        self._transaction, self._numbers, self._sizes = transaction, numbers, sizes
-        self._field = field
+    def __init__(self, read: Reader, numbers: Rows, sizes: Rows, field: int | None = None) -> None:
+        self._read, self._numbers, self._sizes, self._field = read, numbers, sizes, field
 
     def __getitem__(self, row: int) -> str:
-        return rows.decoded(self._read(slice(row, row + 1))[0])
+        return rows.decoded(self._texts(slice(row, row + 1))[0])
 
     def _lengths(self) -> Rows:
         return self._sizes.astype(np.int64)
 
     def encode(self, which: slice) -> Encoded:
-        texts = self._read(which)
+        texts = self._texts(which)
         return np.frombuffer(b"".join(texts), np.uint8), np.cumsum([0, *map(len, texts)])
 
-    def _read(self, which: slice) -> list[bytes]:
-        texts = rows.read_texts(self._transaction, self._numbers[which].tolist())
+    def _texts(self, which: slice) -> list[bytes]:
+        texts = self._read(self._numbers[which].tolist())
         if self._field is None:
             return texts
         return [text.split(rows.FIELD_SEPARATOR)[self._field] for text in texts]
@@ -89,7 +89,8 @@ class StoredDocuments(Documents):
     def _texts(self, field: int) -> Texts:
         assert self._transaction
         snapshot, which = self.snapshot, field if len(self.fields) > 1 else None
-        return StoredTexts(self._transaction, snapshot.numbers, snapshot.sizes, which)
+        read = functools.partial(rows.read_texts, self._transaction)
+        return StoredTexts(read, snapshot.numbers, snapshot.sizes, which)
 
     def _matrix(self, transaction: Transaction) -> Any:
         derived = self.snapshot.derived
@@ -145,17 +146,17 @@ class _StoredTable(Table):
         name, cells = self.header[column], []
         for numbers in batches_of(self._snapshot, np.arange(len(self))[:stop]):
             found = rows.read(self._transaction, numbers, texts=False)
-            if any(row.body == name for row in found):
-                cells += [row.record().get(name) for row in rows.read(self._transaction, numbers)]
+            if name in found.bodies:
+                cells += [
+                    row.record().get(name) for row in rows.read(self._transaction, numbers).rows()
+                ]
             else:
-                cells += [from_json(row.fields).get(name) for row in found]
+                cells += [from_json(own).get(name) for own in found.fields]
         return cells
 
     def records(self, which: Rows) -> Iterator[dict[str, Any]]:
-        batches = (
-            rows.read(self._transaction, numbers) for numbers in batches_of(self._snapshot, which)
-        )
-        return map(rows.Row.record, itertools.chain.from_iterable(batches))
+        for numbers in batches_of(self._snapshot, which):
+            yield from map(rows.Row.record, rows.read(self._transaction, numbers).rows())
 
 
 def batches_of(snapshot: Snapshot, which: Rows) -> Iterator[list[int]]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import time
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -79,10 +79,12 @@ class Holdings:
         except (TypeError, msgspec.DecodeError):
             raise damaged(self._transaction.path, f"its record of {name} is altered") from None
 
-    def hold(self, origin: Origin, documents: Iterable[int], *, lasting: bool) -> None:
+    def hold(self, origin: Origin, known: Sequence[int], new: range, *, lasting: bool) -> None:
+        """Record that the file has these documents now."""
         reading = LASTING if lasting else origin.reading
-        holdings = ((document, origin.number, reading) for document in documents)
-        self._transaction.run_each("INSERT OR REPLACE INTO holdings VALUES(?, ?, ?)", holdings)
+        select = f"SELECT number, {origin.number}, {reading} FROM documents WHERE number"
+        self._transaction.run_among(f"INSERT OR REPLACE INTO holdings {select} IN", known)
+        self._run(f"INSERT INTO holdings {select} >= ? AND number < ?", new.start, new.stop)
 
     def end_reading(self, origin: Origin, *, whole: bool) -> None:
         self._run(

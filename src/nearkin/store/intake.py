@@ -16,7 +16,7 @@ from nearkin.sources.records import json_lines
 from nearkin.sources.tables import MatrixTable, as_lines, as_text, loosely
 from nearkin.store import matrices
 from nearkin.store.manifest import Shape
-from nearkin.store.rows import FIELD_SEPARATOR, Row, encoded, storable
+from nearkin.store.rows import FIELD_SEPARATOR, Batch, Row, encoded, storable
 
 LARGEST_TEXT = 512 << 20
 #: Text that is stored at a time, and what a row is taken to add to its text.
@@ -24,17 +24,9 @@ BATCH_SIZE, _ROW_SIZE = 1 << 22, 256
 _ID_DIGITS = 16
 
 
-class Batch(NamedTuple):
-    """Rows by column. Their ids are chosen last."""
-
-    ids: list[Any] | None
+class Incoming(NamedTuple):
+    batch: Batch  #: without ids, if the table has none
     records: list[dict[str, Any]]
-    bodies: list[str]
-    fields: list[bytes]
-    texts: list[bytes]
-
-    def rows(self, ids: list[Any]) -> list[Row]:
-        return list(map(Row._make, zip(ids, self.bodies, self.fields, self.texts, strict=True)))
 
 
 def shape_of(selection: Selection) -> Shape:
@@ -43,7 +35,9 @@ def shape_of(selection: Selection) -> Shape:
     return Shape([], selection.matrix.shape[1], not isinstance(selection.matrix, np.ndarray))
 
 
-def batches(selection: Selection, shape: Shape, first_row: int, *, typed: bool) -> Iterator[Batch]:
+def batches(
+    selection: Selection, shape: Shape, first_row: int, *, typed: bool
+) -> Iterator[Incoming]:
     """`first_row` is what a message calls the table's first. `typed` keeps integer ids so."""
     table, ids = selection.table, selection.ids
     if ids is not None:
@@ -53,11 +47,11 @@ def batches(selection: Selection, shape: Shape, first_row: int, *, typed: bool) 
     for field in selection.fields:
         sizes += field.texts.sizes
     for part in threads.cut(sizes, BATCH_SIZE):
-        batch = _batch(selection, shape, part)._replace(ids=None if ids is None else ids[part])
+        batch, records = _batch(selection, shape, part)
         if max(map(len, batch.texts + batch.fields)) > LARGEST_TEXT:
             limit = LARGEST_TEXT >> 20
             raise InputError(f"{table.name} has a row of over {limit} MiB, the limit. Split it.")
-        yield batch
+        yield Incoming(batch._replace(ids=ids[part]) if ids else batch, records)
 
 
 def content(record: dict[str, Any]) -> str:
@@ -79,9 +73,9 @@ class ContentIds:
     def __init__(self) -> None:
         self._seen = collections.Counter[str]()
 
-    def __call__(self, batch: Batch, *, feed: bool, vectors: bool) -> list[str]:
+    def __call__(self, incoming: Incoming, *, feed: bool, vectors: bool) -> list[str]:
         ids = []
-        for record, text in zip(batch.records, batch.texts, strict=True):
+        for record, text in zip(incoming.records, incoming.batch.texts, strict=True):
             if feed and record["guid"]:  # an entry that is edited stays the same entry
                 record = {"guid": record["guid"], "url": record["url"]}
             said = encoded(content(record)) + text * vectors
@@ -95,7 +89,7 @@ def _is_integer(value: Any) -> bool:
     return (type(value) is int or isinstance(value, np.integer)) and abs(int(value)) < 1 << 63
 
 
-def _batch(selection: Selection, shape: Shape, part: slice) -> Batch:
+def _batch(selection: Selection, shape: Shape, part: slice) -> Incoming:
     table, rows = selection.table, np.arange(part.start, part.stop)
     records: list[dict[str, Any]] = [{}] * len(rows)
     if not isinstance(table, MatrixTable):
@@ -114,10 +108,21 @@ def _batch(selection: Selection, shape: Shape, part: slice) -> Batch:
         texts = list(map(FIELD_SEPARATOR.join, zip(*clean, strict=True)))
     else:
         texts = list(map(encoded, columns[0]))
-        last = keys[selection.fields[0].columns[-1]] if selection.fields[0].columns else "text"
-        cells = list(records)
-        for row, (record, text) in enumerate(zip(records, columns[0], strict=True)):
-            cell = record.get(last)
-            if type(cell) is str and last and last.isprintable() and text.endswith(cell):
-                bodies[row], cells[row] = last, {**record, last: len(text) - len(cell)}
-    return Batch(None, records, bodies, json_lines(cells).split(b"\n")[:-1], texts)
+        body = keys[selection.fields[0].columns[-1]] if selection.fields[0].columns else "text"
+        if body and body.isprintable():
+            bodies, cells = _without_bodies(records, columns[0], body)
+    return Incoming(Batch([], bodies, json_lines(cells).split(b"\n")[:-1], texts), records)
+
+
+def _without_bodies(
+    records: list[dict[str, Any]], texts: list[str], body: str
+) -> tuple[list[str], list[dict[str, Any]]]:
+    """A cell that a row's text ends with is not stored twice."""
+    bodies, cells = [body] * len(records), list(map(dict.copy, records))
+    for row, (record, text) in enumerate(zip(cells, texts, strict=True)):
+        cell = record.get(body)
+        if cell is text or (type(cell) is str and text.endswith(cell)):
+            record[body] = len(text) - len(cell)
+        else:
+            bodies[row] = ""
+    return bodies, cells

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import operator
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from nearkin.sources.records import from_json
@@ -30,6 +32,22 @@ class Row(NamedTuple):
         return record
 
 
+class Batch(NamedTuple):
+    """Rows, by column."""
+
+    ids: list[Any]
+    bodies: list[str]
+    fields: list[bytes]
+    texts: list[bytes]
+
+    @classmethod
+    def of(cls, rows: Sequence[Row]) -> Batch:
+        return cls(*([row[i] for row in rows] for i in range(len(cls._fields))))  # type: ignore[arg-type]
+
+    def rows(self) -> list[Row]:
+        return list(map(Row, *self))
+
+
 def storable(id: str) -> str:
     """An id as SQLite can hold it: with escapes for any halves of surrogate pairs."""
     return id if id.isascii() else id.encode(errors="backslashreplace").decode()
@@ -43,18 +61,13 @@ def decoded(text: bytes) -> str:
     return text.decode(errors="surrogatepass")
 
 
-def insert(transaction: Transaction, first: int, rows: Sequence[Row]) -> None:
-    """Store rows under the numbers from `first` on."""
-    crc32 = zlib.crc32
-    documents = []
-    for number, (id, body, fields, _) in enumerate(rows, first):
-        body = (_TEXT if type(id) is str else _INTEGER) + body
-        documents.append(
-            (number, str(id), body, fields, crc32(fields, crc32(f"{id}{body}".encode())))
-        )
-    transaction.run_each("INSERT INTO documents VALUES(?, ?, ?, ?, ?)", documents)
-    texts = [(number, crc32(row.text), row.text) for number, row in enumerate(rows, first)]
-    transaction.run_each("INSERT INTO texts VALUES(?, ?, ?)", texts)
+def insert(transaction: Transaction, numbers: range, batch: Batch) -> None:
+    ids = list(map(str, batch.ids))
+    kinds = [_TEXT if type(id) is str else _INTEGER for id in batch.ids]
+    bodies = list(map(operator.add, kinds, batch.bodies))
+    checksums = _checksums(ids, bodies, batch.fields)
+    transaction.insert("documents", numbers, ids, bodies, batch.fields, checksums)
+    transaction.insert("texts", numbers, list(map(zlib.crc32, batch.texts)), batch.texts)
 
 
 def numbers_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, int]:
@@ -62,39 +75,50 @@ def numbers_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, int]:
 
 
 def read_texts(transaction: Transaction, numbers: Sequence[int]) -> list[bytes]:
-    found = _select(transaction, "checksum, text FROM texts", numbers)
-    texts = [text for _, checksum, text in found]
-    _verify(transaction, found, (type(own) is bytes and zlib.crc32(own) for own in texts))
+    checksums, texts = _select(transaction, "texts", ["checksum", "text"], numbers)
+    _verify(transaction, numbers, checksums, lambda: list(map(zlib.crc32, texts)))
     return texts
 
 
-def read(transaction: Transaction, numbers: Sequence[int], *, texts: bool = True) -> list[Row]:
-    found = _select(transaction, "checksum, id, body, fields FROM documents", numbers)
-    checksums = (
-        type(fields) is bytes and zlib.crc32(fields, zlib.crc32(f"{id}{body}".encode()))
-        for _, _, id, body, fields in found
-    )
-    _verify(transaction, found, checksums)
-    contents = read_texts(transaction, numbers) if texts else [b""] * len(found)
-    return [
-        Row(int(id) if body[0] == _INTEGER else id, body[1:], fields, text)
-        for (_, _, id, body, fields), text in zip(found, contents, strict=True)
-    ]
-
-
-def _select(transaction: Transaction, what: str, numbers: Sequence[int]) -> list[Any]:
+def read(transaction: Transaction, numbers: Sequence[int], *, texts: bool = True) -> Batch:
     """`numbers` ascend."""
-    statement = f"SELECT number, {what} WHERE number"
+    names = ["checksum", "id", "body", "fields"]
+    checksums, ids, bodies, fields = _select(transaction, "documents", names, numbers)
+    _verify(transaction, numbers, checksums, lambda: _checksums(ids, bodies, fields))
+    return Batch(
+        [int(id) if body[0] == _INTEGER else id for id, body in zip(ids, bodies, strict=True)],
+        [body[1:] for body in bodies],
+        fields,
+        read_texts(transaction, numbers) if texts else [b""] * len(ids),
+    )
+
+
+def _checksums(ids: list[str], bodies: list[str], fields: list[bytes]) -> list[int]:
+    names = map(str.encode, map(operator.add, ids, bodies))
+    return list(map(zlib.crc32, fields, map(zlib.crc32, names)))
+
+
+def _select(
+    transaction: Transaction, table: str, columns: list[str], numbers: Sequence[int]
+) -> list[list[Any]]:
+    statement = f"SELECT number, {', '.join(columns)} FROM {table} WHERE number"
     if numbers and numbers[-1] - numbers[0] + 1 == len(numbers):
         found = transaction.run(f"{statement} BETWEEN ? AND ?", numbers[0], numbers[-1])
     else:
         found = transaction.run_among(f"{statement} IN", numbers)
-    if [own[0] for own in found] != list(numbers):
+    own, *cells = (list(map(operator.itemgetter(i), found)) for i in range(len(columns) + 1))
+    if own != list(numbers):
         raise damaged(transaction.path, "some of its documents are missing")
-    return found
+    return cells
 
 
-def _verify(transaction: Transaction, found: list[Any], checksums: Iterable[int]) -> None:
-    for own, checksum in zip(found, checksums, strict=True):
-        if checksum is False or own[1] != checksum:
-            raise damaged(transaction.path, f"its document number {own[0]} is altered")
+def _verify(
+    transaction: Transaction,
+    numbers: Sequence[int],
+    stored: list[int],
+    computed: Callable[[], list[int]],
+) -> None:
+    with contextlib.suppress(TypeError):  # damage can change a cell's type
+        if computed() == stored:
+            return
+    raise damaged(transaction.path, f"a document numbered {numbers[0]} to {numbers[-1]} is altered")

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.join.postings import Block
-from nearkin.runtime.arrays import Rows
+from nearkin.runtime.arrays import Floats, Rows
 from nearkin.store import norms
 from nearkin.store.arrays import Arrays, Receipt, Shelf
 from nearkin.store.manifest import Manifest
@@ -67,6 +67,13 @@ class Snapshot:
             )
             for part, first, sums in zip(self.parts, self._edges, self.sums, strict=False)
         ]
+
+    @functools.cached_property
+    def factors(self) -> Floats:
+        """By the number of documents that hold a term."""
+        assert self.manifest.recipe
+        possible = np.arange(self.documents + 1, dtype=np.uint32)
+        return np.array(self.manifest.recipe.weighting.of_frequencies(possible, self.documents))
 
     @functools.cached_property
     def slots(self) -> Rows:

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Unpack
 import numpy as np
 
 from nearkin.errors import OptionError
-from nearkin.join import Pairs
 from nearkin.options import (
     CONDITIONS,
     COUNT,
@@ -26,6 +25,7 @@ from nearkin.options import (
 )
 from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
+from nearkin.runtime.arrays import Floats, Rows
 from nearkin.sources import numbers
 from nearkin.sources.columns import Reading
 from nearkin.sources.conditions import parse, passing
@@ -80,7 +80,8 @@ def search(
     if type(query) is str and isinstance(source, Handle) and not (options or where or explain):
         refuse_file_names([query], _FILE_REMEDY)
         if found := single.nearest(store_of(source), query, k, threshold):
-            return Result(_columns(*found), found[0])
+            documents, ranks, rows, scores = found
+            return Result(_columns(ranks, Reference(documents, rows), scores), documents)
     conditions = None if where is None else parse(where)
     reading = Reading.of(options)
     documents = load(source, reading)
@@ -99,7 +100,9 @@ def search(
         asked = _one_query(TypedPath(os.fspath(file)) if file else query, documents, reading)
     hits = look_up(documents, asked, Wanted(k, threshold, allowed, explain), options, "topic")
 
-    columns = _columns(documents, hits.pairs)
+    columns = _columns(
+        hits.pairs.ranks(), Reference(documents, hits.pairs.right), hits.pairs.scores
+    )
     if isinstance(asked, Documents) and queries is not None:
         note_blanks(hits.blank, asked, "query document")
         columns = {"query": Reference(asked, hits.pairs.left), **columns}
@@ -114,8 +117,8 @@ def search(
     return Result(columns, documents, *([asked] if isinstance(asked, Documents) else []))
 
 
-def _columns(documents: Documents, found: Pairs) -> dict[str, Any]:
-    return {"rank": found.ranks(), "id": Reference(documents, found.right), "score": found.scores}
+def _columns(ranks: Rows, ids: Reference, scores: Floats) -> dict[str, Any]:
+    return {"rank": ranks, "id": ids, "score": scores}
 
 
 def _drops_stop_words(documents: Documents, options: Options) -> bool:

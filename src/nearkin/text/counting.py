@@ -89,7 +89,10 @@ class _Tally(NamedTuple):
 
 
 def count_terms(
-    texts: Texts, rules: TermRules, advance: feedback.Advance | None = None
+    texts: Texts,
+    rules: TermRules,
+    advance: feedback.Advance | None = None,
+    round_size: int | None = None,
 ) -> Iterator[Counts]:
     """Count every text's terms. The blocks' rows, end to end, are the texts in order.
 
@@ -98,7 +101,7 @@ def count_terms(
     total = int(texts.sizes.sum())
     jit.expect(total * (3 + rules.pairs + rules.grams))
     with nullcontext(advance) if advance else feedback.progress("Counting terms", total) as tell:
-        for rows in threads.cut(texts.sizes, ROUND_SIZE):
+        for rows in threads.cut(texts.sizes, round_size or ROUND_SIZE):
             yield from _count_round(texts, rows, rules, tell)
 
 

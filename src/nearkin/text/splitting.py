@@ -5,6 +5,7 @@ Every other rule (folding, stop words, stems) runs later, once for each distinct
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,6 @@ Bytes = NDArray[np.uint8]
 
 #: Setting this bit puts an ASCII letter in lower case, and leaves a digit as it is.
 _LOWER_CASE = 0x20
-_PADDING = bytes(LANES)
 _ONE = np.uint64(1)
 _TOP_BIT = _ONE << np.uint64(LANES - 1)
 
@@ -65,7 +65,6 @@ class Splitter:
         self._rules = _Rules(
             (ranges - [0, 1]).astype(np.uint8), characters.CLASSES, unknown_pages, signs, glue
         )
-        self._ends, self._firsts = np.zeros((2, 2), np.int64)
         self._reserve(0)
 
     def split(self, data: Bytes, offsets: Offsets) -> tuple[Words, Offsets]:
@@ -85,23 +84,39 @@ class Splitter:
             characters.learn(np.flatnonzero(unknown_pages).tolist())
             unknown_pages[:] = 0
 
-    def lines(self, text: str) -> bytes:
-        """One text's words, a line each: `split` with as little overhead as can be."""
-        data = text.encode(errors="replace") + _PADDING
-        size = self._ends[1] = len(data) - LANES
-        if size + LANES > self._words.size:
-            self._reserve(2 * size)
-        pages = self._rules.unknown_pages
-        _split(np.frombuffer(data, np.uint8), self._ends, self._rules, self._words, self._firsts)
-        if size != len(text) and 1 in pages.tobytes():
-            return self.split(np.frombuffer(data, np.uint8), self._ends)[0].lines()
-        return self._lines[: copy_lines(self._words, self._firsts.item(1), self._lines)].tobytes()
+    def one_by_one(self, longest: int) -> Callable[[str], bytes | None]:
+        """A function from a text to its words, a line each, or None if it has over `longest` bytes.
+
+        It is `split` for a single text with as little overhead as can be, and always compiled.
+        """
+        self._reserve(longest)
+        room, lines = bytearray(longest + LANES), bytearray(2 * (longest + LANES))
+        data, (ends, firsts) = (
+            np.frombuffer(memoryview(room).toreadonly(), np.uint8),
+            np.zeros((2, 2), np.int64),
+        )
+        split = _split.bound(data, ends, self._rules, self._words, firsts)
+        copy = copy_lines.bound(self._words, np.frombuffer(lines, np.uint8), then=[0])
+        unknown_pages, copied = self._rules.unknown_pages, memoryview(lines)
+
+        def words_of(text: str) -> bytes | None:
+            encoded = text.encode(errors="replace")
+            size = ends[1] = len(encoded)
+            if size > longest:
+                return None
+            room[:size] = encoded
+            split()
+            if size != len(text) and 1 in unknown_pages.tobytes():
+                self.split(data, ends)
+                split()
+            return copied[: copy(firsts.item(1))].tobytes()
+
+        return words_of
 
     def _reserve(self, size: int) -> None:
         """At worst every byte is a word."""
         size += LANES
         self._words = Words(np.empty(size, np.uint8), *np.empty((2, size), np.int64))
-        self._lines = np.empty(2 * size, np.uint8)
 
 
 @kernel

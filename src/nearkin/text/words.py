@@ -64,7 +64,7 @@ class Words(NamedTuple):
         """Each word, and a newline."""
         size = int((self.stops - self.starts).sum()) + self.size
         lines = np.empty(size + LANES, np.uint8)
-        copy_lines(self, self.size, lines)
+        copy_lines(self, lines, self.size)
         return lines[:size].tobytes()
 
     def strings(self) -> list[str]:
@@ -84,7 +84,7 @@ class Words(NamedTuple):
 
 
 @kernel
-def copy_lines(words: Words, count: int, lines: NDArray[np.uint8]) -> int:
+def copy_lines(words: Words, lines: NDArray[np.uint8], count: int) -> int:
     """Write the first `count` words, each with a newline. Returns the size of that."""
     size = 0
     for i in range(count):

@@ -119,7 +119,7 @@ def _page(record: WarcRecord, name: str, file: File) -> File | str:
 
 def _extract(page: Page) -> list[Any] | InputError:
     try:
-        return [*page[0], next(next(formats.read(page[1], Reading())).values(1))]
+        return [*page[0], next(formats.read(page[1], Reading())).values(1)[0]]
     except InputError as error:
         return error
 

@@ -1,9 +1,7 @@
 """The stored index: building and searching beside tantivy and bm25s, and at a million documents."""
 
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -122,14 +120,17 @@ def _race_queries(index, retriever, rounds, batch):
 
 
 def command(*words):
-    """Its output, seconds and peak memory in MB."""
-    start = time.perf_counter()
-    line = [sys.executable, "-m", "nearkin", *map(str, words)]
-    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return output, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+    """Its output, seconds and peak memory in MB.
+
+    A small process starts it, since a child's peak memory is never below its parent's.
+    """
+    launcher = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True); seconds = time.perf_counter() - start;"
+        "print(seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)"
+    )
+    lines = harness.python("-c", launcher, sys.executable, "-m", "nearkin", *words).splitlines()
+    return lines[0], *map(float, lines[-1].split())
 
 
 def million(_):
@@ -146,9 +147,7 @@ def million(_):
 
 def _measure_size(scratch, words, count):
     source, folder = scratch / "documents.jsonl", scratch / "index"
-    # In a process of its own, since a child's peak memory starts from its parent's.
-    code = f"import generated; generated.write_jsonl({str(source)!r}, {count}, {words})"
-    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
+    generated.write_jsonl(source, count, words)
     output, building, memory = command("add", folder, source, "--threads", harness.THREADS)
     assert json.loads(output)["documents"] == count
 

@@ -179,7 +179,7 @@ def test_what_is_too_large_is_refused_under_a_memory_cap(write):
         nearkin.pairs(paths, threads=1)
     """
     for line, (name, cause) in zip(run(script(write, code)), causes.items(), strict=True):
-        assert line.startswith(name)
+        assert line.startswith(f"Not read: {name}")
         assert cause in line
 
 
@@ -236,7 +236,7 @@ def test_workers_end_with_the_command(write, moment):
         from nearkin.cli.main import main
         from nearkin.runtime import processes
         from nearkin.sources import reading
-        def stall(found, reading):
+        def stall(found, reading, in_parts):
             print(flush=True)
             time.sleep(60)
         def submit(*given, real=processes._Pool.submit):

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from nearkin.sources.files import MIB, File, blamed
 
-PART_SIZE = 32 * MIB
+#: Small enough that the allocator uses the same memory for one part after another.
+PART_SIZE = 4 * MIB
 
 #: Where some text can be cut, or 0 if nowhere.
 Cutter = Callable[[bytearray], int]

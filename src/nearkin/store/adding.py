@@ -36,6 +36,7 @@ class Adding:
     def __init__(self, change: Change, holdings: Holdings, *, replace: bool) -> None:
         self.change, self.holdings, self._replace = change, holdings, replace
         self.tally = collections.Counter[str]()
+        self._placed = 0  #: documents that this add has given positions
 
     def reading(self, given: InputOptions) -> Reading:
         """The index's own columns apply to any table that has them."""
@@ -95,10 +96,11 @@ class Adding:
 
     def _free_positions(self, count: int) -> list[int]:
         """The next positions, or those past any that are some document's own id."""
-        first = self.change.manifest.positions
+        first, named = self.change.manifest.positions, self.change.manifest.numbers - self._placed
+        self._placed += count
         while True:
             ids = range(first, first + count)
-            taken = rows.numbers_of(self.change.transaction, list(map(str, ids)))
+            taken = named and rows.numbers_of(self.change.transaction, list(map(str, ids)))
             if not taken:
                 self.change.amend(positions=first)
                 return list(ids)

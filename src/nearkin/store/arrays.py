@@ -79,6 +79,11 @@ class Arrays:
         """Verify all that is left, or so many chunks of it."""
         self._verify(list(self._unverified)[:most])
 
+    def put_aside(self) -> None:
+        """Stop counting its pages as this process's memory, until they are next read."""
+        if isinstance(self._data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self._data.obj.madvise(mmap.MADV_DONTNEED)
+
     def trust(self) -> None:
         self._unverified = set()
 

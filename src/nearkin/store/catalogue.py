@@ -46,7 +46,6 @@ _SCHEMA = [
 _GENERATION = "SELECT generation FROM manifest"
 _SETTINGS = [
     "PRAGMA page_size = 65536",  # long texts are written twice as fast as on pages of 4 kB
-    "PRAGMA cache_size = -65536",
     "PRAGMA secure_delete = ON",
     "PRAGMA synchronous = FULL",
     "PRAGMA trusted_schema = OFF",

@@ -83,6 +83,8 @@ def updated(
         units = _ONE / np.maximum(segment.totals, 1)
         earlier = old[:0] if own is None else old[places]
         _replace(segment.postings, terms, earlier, new[places], units, out)
+        if own is None and job < len(jobs) - 1:  # so that a large build never holds them all
+            segment.file.put_aside()
 
     threads.run(update, range(len(jobs)))
     return sums

@@ -62,6 +62,8 @@ def decoded(text: bytes) -> str:
 
 
 def insert(transaction: Transaction, numbers: range, batch: Batch) -> None:
+    # Ids may come in any order, so all of their b-tree has to stay in the cache. In KiB.
+    transaction.run(f"PRAGMA cache_size = -{8192 + numbers.stop // 16}")
     ids = list(map(str, batch.ids))
     kinds = [_TEXT if type(id) is str else _INTEGER for id in batch.ids]
     bodies = list(map(operator.add, kinds, batch.bodies))

@@ -17,12 +17,14 @@ from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import ABSENT, Keys, Numbers, first_at_least
 from nearkin.store.arrays import Arrays
 from nearkin.text.counting import Counts
+from nearkin.text.words import NEWLINE
 from nearkin.weights.weighting import Placed, Vocabulary, Weighting
 
 Flags = NDArray[np.bool_]
 
 #: A count below this is its own level.
 _SMALL_COUNTS = 256
+_FEW_IDS = 1000
 _NONE_GONE = np.frombuffer(b"", np.uint32)
 
 
@@ -30,6 +32,8 @@ class Segment:
     def __init__(self, file: Arrays) -> None:
         self.file = file
         self.height = len(file.unverified("numbers"))
+        self._asked = False
+        self._ids: NDArray[Any] | None = None
 
     @functools.cached_property
     def numbers(self) -> Rows:
@@ -41,9 +45,16 @@ class Segment:
         """The bytes of each document's text."""
         return self.file["sizes"]
 
-    @functools.cached_property
-    def ids(self) -> NDArray[Any]:
-        return np.array(msgspec.json.decode(self.file["ids"].data), object)
+    def ids_at(self, rows: Rows) -> NDArray[Any]:
+        """A command asks once, for a few. Only a caller that comes back gets them all decoded."""
+        if self._ids is None:
+            lines, decoder = self.file["ids"], msgspec.json.Decoder()
+            if not self._asked and len(rows) < _FEW_IDS:
+                self._asked, edges = True, np.append(0, np.flatnonzero(lines == NEWLINE))
+                own = (decoder.decode(lines[edges[row] : edges[row + 1]].data) for row in rows)
+                return np.fromiter(own, object, len(rows))
+            self._ids = np.array(decoder.decode_lines(lines.data), object)
+        return self._ids[rows]
 
     @functools.cached_property
     def keys(self) -> Keys:
@@ -143,7 +154,7 @@ def segment_arrays(
     return {
         "numbers": numbers,
         "sizes": sizes.astype(np.uint32),
-        "ids": np.frombuffer(msgspec.json.encode(ids), np.uint8),
+        "ids": np.frombuffer(msgspec.json.Encoder().encode_lines(ids), np.uint8),
         "totals": totals,
         "keys": keys,
         "offsets": postings.offsets,

@@ -95,12 +95,12 @@ class Snapshot:
     def ids_at(self, rows: Rows) -> NDArray[Any]:
         slots = rows if self.documents == self._edges[-1] else self.slots[rows]
         if len(self.parts) == 1:
-            return self.parts[0].segment.ids[slots]
+            return self.parts[0].segment.ids_at(slots)
         owners = np.searchsorted(self._edges, slots, "right") - 1
         ids = np.empty(len(rows), object)
         for owner in set(owners.tolist()):
             own = owners == owner
-            ids[own] = self.parts[owner].segment.ids[slots[own] - self._edges[owner]]
+            ids[own] = self.parts[owner].segment.ids_at(slots[own] - self._edges[owner])
         return ids
 
     def _by_row(self, arrays: list[NDArray[Any]]) -> Rows:

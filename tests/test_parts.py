@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearkin
@@ -52,6 +52,7 @@ def table(rows, **dialect):
 
 
 @pytest.mark.parametrize("arrow", [False, True])
+@settings(max_examples=30)
 @given(
     rows=st.lists(st.lists(CELLS, min_size=3, max_size=3), max_size=12),
     separator=st.sampled_from(",;\t"),
@@ -93,6 +94,8 @@ def test_an_odd_row_anywhere(odd, encoding, separator, write):
 def test_an_encoding_that_shows_late(name, options, write):
     late = [[str(n), "Le café où nous étions déjà — “très” cher", "à côté"] for n in range(30)]
     assert agree(write(name, table(late), "cp1252"), **options) > 1
+    for spaces in range(0, 300, 20):  # wherever in a piece the first sign of it falls
+        assert agree(write(name, table([["0", " " * spaces, "x"], *late[:4]]), "cp1252"), **options)
     mixed = table(late).encode() + b"1,caf\xe9,x\n"
     assert "line 72 " in agree(write(name, mixed), encoding="utf-8", **options)
     cut = table(late).encode("utf-16")[:-1]

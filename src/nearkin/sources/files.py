@@ -150,7 +150,7 @@ class File:
 
     def decode(self, content: bytes, encoding: str) -> str:
         try:
-            return content.decode(encoding).removeprefix("\ufeff")
+            return content.decode(encoding).removeprefix("\ufeff" * (self.first_line == 1))
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + self.first_line
             raise self.undecodable(encoding, line) from None

@@ -19,30 +19,38 @@ def after_last_line(text: bytearray) -> int:
     return text.rfind(b"\n") + 1
 
 
-def text_parts(file: File, cut: Cutter = after_last_line) -> Iterator[File]:
-    """The file's text in UTF-8, as at least one file of the same name."""
+def text_parts(
+    file: File, cut: Cutter = after_last_line, *, lone_returns: bool = True
+) -> Iterator[File]:
+    """The file's text in UTF-8, as at least one file of the same name.
+
+    `lone_returns` says whether its reader takes a carriage return by itself for a line's end.
+    """
     line, parts = 1, _recut(_as_utf8(file), cut)
     for content in itertools.chain([next(parts, b"")], parts):
         yield file.part(content, line)
         line += content.count(b"\n")
+        if lone_returns and b"\r" in content:
+            line += content.count(b"\r") - content.count(b"\r\n")
 
 
 def _as_utf8(file: File) -> Iterator[bytes]:
-    """As in a file that is read whole, the first text that is not ASCII tells the encoding."""
+    """As in a file that is read whole, the first text that is not ASCII tells the encoding. That
+    text may begin at the very end of a piece, so the next is looked at too."""
     encoding, decoder, line = "ascii", None, 1
-    for piece in _recut(_pieces(file), after_last_line):
-        if encoding == "ascii" and (line == 1 or not piece.isascii()):
-            encoding = file.encoding_of(piece)
+    pieces = itertools.pairwise(itertools.chain(_pieces(file), [b""]))
+    for number, (piece, following) in enumerate(pieces):
+        if encoding == "ascii" and not (number and piece.isascii()):
+            encoding = file.encoding_of(piece + following)
             if encoding not in ("ascii", "utf-8", "utf-8-sig"):
                 decoder = codecs.getincrementaldecoder(encoding)()
         try:
-            text = decoder.decode(piece).encode() if decoder else piece
+            text = decoder.decode(piece, final=not following).encode() if decoder else piece
         except UnicodeDecodeError as error:
-            raise file.undecodable(encoding, line + piece.count(b"\n", 0, error.start)) from None
-        yield text.removeprefix(codecs.BOM_UTF8) if line == 1 else text
-        line += piece.count(b"\n")
-    if decoder and decoder.getstate()[0]:
-        raise file.undecodable(encoding, line)
+            line += error.object.count(b"\n", 0, error.start)
+            raise file.undecodable(encoding, line) from None
+        yield text if number else text.removeprefix(codecs.BOM_UTF8)
+        line += text.count(b"\n")
 
 
 def _pieces(file: File) -> Iterator[bytes]:

@@ -28,7 +28,7 @@ def read(file: File, reading: Reading) -> list[Table]:
     layout = _layout(content, file.name, reading)
     if layout is None:
         return [GridTable(file.name, [], [])]
-    table = _table(content, file, layout)
+    table, _ = _table(content, file, layout)
     ending = "\r\n" if b"\r\n" in content[:MIB] else "\n"
 
     def rewrite(rows: Rows) -> bytes:
@@ -55,16 +55,18 @@ def read_parts(file: File, reading: Reading) -> Iterator[Table]:
         layout = layout or _layout(bytes(text[:end]), file.name, reading)
         return end if layout and _well_quoted(memoryview(text)[:end], layout.separator) else 0
 
+    short = 0
     for part in text_parts(file, cut):
         if layout is None:
             yield from read(part, reading)
-        elif part.first_line == 1:
-            yield _table(part.read(), part, layout)
-        else:
-            bare = layout._replace(rows=[layout.rows[layout.header]], header=0)
-            header = next(delimited_lines(bare.rows, layout.separator, "\n")).encode()
-            part.first_line -= header.count(b"\n")
-            yield _table(header + part.read(), part, bare)
+            continue
+        own, header = layout, b""
+        if part.first_line > 1:
+            own = layout._replace(rows=[layout.rows[layout.header]], header=0)
+            header = next(delimited_lines(own.rows, layout.separator, "\n")).encode()
+            part.first_line -= len(header.splitlines())
+        table, short = _table(header + part.read(), part, own, short)
+        yield table
 
 
 def delimited_lines(rows: Iterable[Iterable[Any]], separator: str, ending: str) -> Iterator[str]:
@@ -86,29 +88,35 @@ def _layout(content: bytes, name: str, reading: Reading) -> Layout | None:
     return layout
 
 
-def _table(content: bytes, file: File, layout: Layout) -> Table:
+def _table(content: bytes, file: File, layout: Layout, short_before: int = 0) -> tuple[Table, int]:
+    """Also the width of its last row, if that is short: the next part may hold its other half."""
     table = _read_regular(content, file.name, layout) if len(content) >= ARROW_FROM else None
+    short = 0
     if table is None:
-        table = _read_carefully(file.decode(content, "utf-8"), file, layout)
+        rows, short = _read_carefully(file.decode(content, "utf-8"), file, layout, short_before)
+        table = GridTable(file.name, layout.rows[layout.header], rows)
     table.typed, table.separator = True, layout.separator
-    return table
+    return table, short
 
 
-def _read_carefully(text: str, file: File, layout: Layout) -> Table:
+def _read_carefully(
+    text: str, file: File, layout: Layout, short_before: int
+) -> tuple[list[list[str]], int]:
     try:
-        rows = _parse(text, file, layout, csv.QUOTE_MINIMAL)
+        return _parse(text, file, layout, csv.QUOTE_MINIMAL, short_before)
     except csv.Error as error:
         # Many programs write tabs and lists of texts with no quoting at all.
         try:
             if layout.separator not in ("\t", ONE_COLUMN):
                 raise
-            rows = _parse(text, file, layout, csv.QUOTE_NONE)
+            return _parse(text, file, layout, csv.QUOTE_NONE, short_before)
         except (csv.Error, InputError):
             raise InputError(f"{file.name}: {error}") from None
-    return GridTable(file.name, layout.rows[layout.header], rows)
 
 
-def _parse(text: str, file: File, layout: Layout, quoting: Any) -> list[list[str]]:
+def _parse(
+    text: str, file: File, layout: Layout, quoting: Any, short_before: int
+) -> tuple[list[list[str]], int]:
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=layout.separator,
@@ -118,7 +126,7 @@ def _parse(text: str, file: File, layout: Layout, quoting: Any) -> list[list[str
     )
     header = layout.rows[layout.header]
     rows: list[list[str]] = []
-    line, short_before = file.first_line, 0
+    line = file.first_line
     try:
         for number, row in enumerate(reader):
             if number > layout.header and not is_blank(row):
@@ -134,7 +142,7 @@ def _parse(text: str, file: File, layout: Layout, quoting: Any) -> list[list[str
             f"the row that starts on line {line} has a quote that is not closed, or is followed by "
             'more text. Put the whole cell in quotes, and write a quote inside it as "".'
         ) from None
-    return rows
+    return rows, short_before
 
 
 def _check_width(row: Sequence[str], header: Sequence[str], short_before: int, place: str) -> None:
@@ -155,7 +163,7 @@ def _check_width(row: Sequence[str], header: Sequence[str], short_before: int, p
 
 
 def _read_regular(content: bytes, name: str, layout: Layout) -> Table | None:
-    """The same table as `_read_carefully` gives, many times faster. None for an irregular file."""
+    """The same rows as `_read_carefully` gives, many times faster. None for an irregular file."""
     import pyarrow as pa
     import pyarrow.compute as pc
     import pyarrow.csv

@@ -39,7 +39,7 @@ def read(file: File, reading: Reading) -> list[Table]:
 
 def read_parts(file: File, reading: Reading) -> Iterator[Table]:
     """Only JSON Lines can be cut."""
-    parts = text_parts(file)
+    parts = text_parts(file, lone_returns=False)
     first = next(parts).read()
     if _are_records(lines := _lines(first)):
         yield _line_by_line(file, lines)

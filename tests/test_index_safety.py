@@ -14,7 +14,7 @@ import pytest
 
 import nearkin
 from nearkin.errors import InputError, OutputError
-from nearkin.store import arrays
+from nearkin.store import arrays, refreshing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and file modes")
 KINDS = ["create", "add", "remove", "merge"]
@@ -26,6 +26,7 @@ QUERY = "river ash w3"
 def expected(write, monkeypatch):
     """Makes an index with every kind of file, each of several chunks. Gives its `answers`."""
     monkeypatch.setattr(arrays, "CHUNK", 128)
+    monkeypatch.setattr(refreshing, "stamp_of", lambda _: "the same in every run")
     rows = "".join(f"d{n},river w{n % 7} {'ash' * (n % 2)},{n}\n" for n in range(30))
     nearkin.add("index", write("a.csv", f"id,text,size\n{rows}"), language="en")
     nearkin.remove("index", "d3")
@@ -133,11 +134,13 @@ def test_a_short_or_missing_catalogue(size, expected):
 
 
 def test_an_altered_catalogue(expected):
-    """Wherever the check finds nothing, the table's content must be as it was."""
+    """Wherever the check finds nothing, the tables must be as they were."""
 
     def dump():
         with contextlib.closing(sqlite3.connect(CATALOGUE)) as connection:
-            return [line for line in connection.iterdump() if line.startswith("INSERT")]
+            tables = ["manifest", "documents", "texts", "sources", "holdings"]
+            read = ["sql FROM sqlite_master", *(f"* FROM {own}" for own in tables)]
+            return [connection.execute(f"SELECT {own}").fetchall() for own in read]
 
     def checked():
         nearkin.info("index", check=True)
@@ -145,8 +148,9 @@ def test_an_altered_catalogue(expected):
 
     sound, rows = CATALOGUE.read_bytes(), dump()
     used = [place for place, byte in enumerate(sound) if byte]
-    sources = sound.index(b"../a.csv")
-    for place in [*used[:: len(used) // 150], *range(sources, sources + 70, 5)]:
+    source, listed_id = sound.index(b"../a.csv"), sound.index(b"d5\x05")
+    chosen = [*range(source, source + 70, 5), *range(listed_id - 4, listed_id + 3)]
+    for place in [*used[:: len(used) // 150], *chosen]:
         for path in Path("index").glob("catalogue*"):
             path.unlink()
         CATALOGUE.write_bytes(altered(sound, place))

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import threading
@@ -149,3 +150,19 @@ def test_a_fork_with_an_open_index():
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.split() == ["0", "21"], done.stderr
     assert nearkin.info("index", check=True).documents == 21
+
+
+@pytest.mark.skipif(os.name != "posix", reason="elsewhere an open file cannot be moved")
+@pytest.mark.usefixtures("folder")
+def test_a_write_goes_to_the_folder_that_now_has_the_name():
+    index = nearkin.Index("index", **OPTIONS)
+    index.add(["river"])
+    os.rename("index", "old")
+    with pytest.raises(OutputError, match="cannot be written"):
+        index.add(["lost"])
+    index = nearkin.Index("old")
+    assert list(index) == [0]
+    shutil.rmtree("old")
+    nearkin.add("old", ["ash"], **OPTIONS), nearkin.add("old", ["ash cloud"])
+    assert index.add(["ash flood"]).documents == 3
+    assert nearkin.info("old", check=True).documents == len(index.search("ash")) == 3

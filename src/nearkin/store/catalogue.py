@@ -27,8 +27,7 @@ FORMAT = 1
 #: How long a writer waits for another, in seconds.
 PATIENCE = 60.0
 
-_APPLICATION = int.from_bytes(b"NKIN")
-_SCHEMA = [
+TABLES = [
     "CREATE TABLE manifest(generation INTEGER, content BLOB, checksum INTEGER)",
     "CREATE TABLE documents(number INTEGER PRIMARY KEY, id TEXT UNIQUE, body TEXT, fields BLOB,"
     " checksum INTEGER)",
@@ -37,8 +36,14 @@ _SCHEMA = [
     " options TEXT, stamp TEXT, begun INTEGER, finished INTEGER)",
     "CREATE TABLE holdings(document INTEGER, source INTEGER, reading INTEGER,"
     " PRIMARY KEY(document, source)) WITHOUT ROWID",
-    "CREATE INDEX holdings_by_source ON holdings(source)",
-    "CREATE INDEX sources_by_name ON sources(name)",
+    # In place of checksums, indexes repeat every column of these two, for SQLite to compare.
+    "CREATE INDEX holdings_by_source ON holdings(source, reading)",
+    "CREATE INDEX sources_by_name ON sources(name, home, options, stamp, begun, finished)",
+]
+
+_APPLICATION = int.from_bytes(b"NKIN")
+_SCHEMA = [
+    *TABLES,
     f"INSERT INTO manifest VALUES(0, CAST('{{}}' AS BLOB), {zlib.crc32(b'{}')})",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
@@ -112,6 +117,7 @@ class Catalogue:
         self.path = os.path.join(folder or "", FILE)
         self._address = Path(self.path).as_uri() if folder else None
         self._idle: list[sqlite3.Connection] = []
+        self._connected_to: tuple[int, int] | None = None
         # A database in memory has a single connection, which threads take in turn.
         self._turn = threading.RLock()
         self._only = None if folder else self._configured(":memory:")
@@ -165,6 +171,8 @@ class Catalogue:
     @contextlib.contextmanager
     def writing(self) -> Iterator[Transaction]:
         """Commits if the block ends well."""
+        if not self._only and _identity(self.path) != self._connected_to:
+            self.close()  # the folder has been replaced, and its arrays are another catalogue's
         with self._transaction(writing=True) as (connection, transaction):
             self._patiently(connection, "PRAGMA journal_mode = WAL")
             self._patiently(connection, "BEGIN IMMEDIATE")
@@ -213,6 +221,7 @@ class Catalogue:
     def _connect(self, *, writing: bool) -> sqlite3.Connection:
         with contextlib.suppress(IndexError):
             return self._idle.pop()
+        self._connected_to = _identity(self.path)
         try:
             return self._configured(f"{self._address}?mode=rwc")
         except sqlite3.Error as error:
@@ -260,6 +269,14 @@ class Catalogue:
                 said = True
                 feedback.remark(f"Waiting for another writer of {folder}.")
             time.sleep(_WAIT_STEP / 20)
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:

@@ -6,23 +6,27 @@ import numpy as np
 
 from nearkin.runtime import feedback
 from nearkin.store import rows
-from nearkin.store.arrays import Shelf
-from nearkin.store.catalogue import Transaction
+from nearkin.store.catalogue import TABLES, Transaction
 from nearkin.store.documents import batches_of
 from nearkin.store.faults import damaged
 from nearkin.store.snapshot import Snapshot
 
 
-def check(transaction: Transaction, snapshot: Snapshot, shelf: Shelf) -> None:
-    """Raises an error that names the first damaged file."""
-    receipts = snapshot.manifest.receipts
-    with feedback.progress("Checking", len(receipts) + len(snapshot.parts)) as advance:
-        for receipt in receipts:
-            shelf.open(receipt).verify()  # afresh, since it may have changed while it was open
+def check(transaction: Transaction, snapshot: Snapshot) -> None:
+    """Raises an error that names the first damaged file. The snapshot must be newly opened."""
+    with feedback.progress("Checking", len(snapshot.files) + len(snapshot.parts)) as advance:
+        for file in snapshot.files:
+            file.verify()
+            file.put_aside()
             advance(1)
+        declared = {sql for (sql,) in transaction.run("SELECT sql FROM sqlite_master")}
+        if not declared.issuperset(TABLES):
+            raise damaged(transaction.path, "the definition of its tables is altered")
         [(verdict,)] = transaction.run("PRAGMA integrity_check(1)")
         if verdict != "ok":
             raise damaged(transaction.path, " ".join(verdict.split())[:100])
+        # SQLite's check compares an index's entries, and can pass one that it cannot read.
+        transaction.run("SELECT total(document + source + reading) FROM holdings")
         for table in ("documents", "texts"):
             if transaction.run(f"SELECT count(*) FROM {table}") != [(snapshot.documents,)]:
                 raise damaged(transaction.path, "it does not hold the documents that it lists")

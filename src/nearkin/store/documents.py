@@ -74,7 +74,10 @@ class StoredDocuments(Documents):
 
     def find(self, ids: Sequence[str]) -> dict[str, int]:
         assert self._transaction
-        numbers = rows.numbers_of(self._transaction, list(map(rows.storable, ids)))
+        wanted = list(map(rows.storable, ids))
+        numbers = rows.numbers_of(self._transaction, wanted)
+        if (unknown := set(wanted) - numbers.keys()) and not unknown.isdisjoint(map(str, self.ids)):
+            raise rows.altered_ids(self._transaction)
         return {own: int(self.snapshot.numbers.searchsorted(n)) for own, n in numbers.items()}
 
     def text(self, row: int) -> str:

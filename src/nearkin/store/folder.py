@@ -28,7 +28,11 @@ class Store:
         with self._blaming(writing=False):
             if self.folder:
                 self._check_folder(self.folder, create=create)
-            self.catalogue.prepare(blank=not self.shelf.names())
+            try:
+                self.catalogue.prepare(blank=not self.shelf.names())
+            except NearkinError:
+                self.catalogue.close()  # which takes SQLite's side files away again
+                raise
 
     def latest(self) -> Snapshot:
         """The last commit, by anyone."""
@@ -39,15 +43,15 @@ class Store:
             return snapshot
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[tuple[Transaction, Snapshot]]:
-        """The catalogue and the arrays of one commit."""
+    def reading(self, *, afresh: bool = False) -> Iterator[tuple[Transaction, Snapshot]]:
+        """The catalogue and the arrays of one commit. `afresh` opens every file again."""
         failed = None
         while True:
             with self.catalogue.reading() as transaction:
                 manifest = Manifest.read(transaction)
                 with self._blaming(writing=False):
                     try:
-                        snapshot = self._open(manifest)
+                        snapshot = self._open(manifest, afresh=afresh)
                     except FileNotFoundError:  # a writer may have replaced the file just now
                         if failed == manifest.generation:
                             raise
@@ -92,8 +96,8 @@ class Store:
         self._latest = self._documents = None
         self.catalogue.close()
 
-    def _open(self, manifest: Manifest) -> Snapshot:
-        known = self._latest
+    def _open(self, manifest: Manifest, *, afresh: bool = False) -> Snapshot:
+        known = None if afresh else self._latest
         if known is None or known.manifest != manifest:
             known = self._latest = Snapshot.open(manifest, self.shelf, known)
         return known

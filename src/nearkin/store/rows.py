@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from nearkin.errors import InputError
 from nearkin.sources.records import from_json
 from nearkin.store.catalogue import Transaction
 from nearkin.store.faults import damaged
@@ -73,7 +74,17 @@ def insert(transaction: Transaction, numbers: range, batch: Batch) -> None:
 
 
 def numbers_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, int]:
-    return dict(transaction.run_among("SELECT id, number FROM documents WHERE id IN", ids))
+    """SQLite's index of the ids has no checksum, so each row that it leads to must agree."""
+    own_id = "SELECT id FROM documents NOT INDEXED WHERE number = listed.number"
+    select = f"SELECT id, number, ({own_id}) FROM documents AS listed WHERE id IN"
+    found = transaction.run_among(select, ids)
+    if any(id != own for id, _, own in found):
+        raise altered_ids(transaction)
+    return {id: number for id, number, _ in found}
+
+
+def altered_ids(transaction: Transaction) -> InputError:
+    return damaged(transaction.path, "its list of ids is altered")
 
 
 def read_texts(transaction: Transaction, numbers: Sequence[int]) -> list[bytes]:

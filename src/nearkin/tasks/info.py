@@ -23,9 +23,9 @@ def info(
     and `format`.
     """
     store = store_of(index)
-    with store.reading() as (transaction, snapshot):
+    with store.reading(afresh=check) as (transaction, snapshot):
         if check:
-            checking.check(transaction, snapshot, store.shelf)
+            checking.check(transaction, snapshot)
             feedback.remark(f"Every checksum of {store.name} is right.")
         [(files, pages)] = transaction.run(
             "SELECT (SELECT count(*) FROM sources), page_count * page_size"

@@ -75,9 +75,7 @@ def kills(folder):
     """Goes on until 50 kills have landed inside each kind of operation."""
     chance, tally, model = random.Random(0), collections.Counter(), {}
     spans = dict.fromkeys(KINDS, 0.02)
-    for number in itertools.count():
-        if not (kinds := [kind for kind in KINDS if tally[kind] < 50]):
-            return tally
+    while kinds := [kind for kind in KINDS if tally[kind] < 50]:
         kind = chance.choice(kinds)
         path = os.path.join(folder, "new" if kind == "create" else "index")
         if kind != "create" and len(model) < 8:
@@ -95,7 +93,7 @@ def kills(folder):
         assert acknowledged or os.WIFSIGNALED(status)
         spans[kind] *= 0.8 if acknowledged else 1.05  # so that it covers the whole operation
         found = verified(path)
-        assert list(found.items()) in [list(own.items()) for own in (after, before)], number
+        assert list(found.items()) in [list(own.items()) for own in (after, before)], kind
         assert found == after or not acknowledged
         if not acknowledged:
             tally.update([kind, f"{kind}, {'after' if found == after else 'before'} its commit"])
@@ -104,6 +102,7 @@ def kills(folder):
             shutil.rmtree(path)
         else:
             model = found
+    return tally
 
 
 def limits(folder):

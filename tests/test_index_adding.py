@@ -189,12 +189,11 @@ def test_only_changed_files_are_read_and_as_before(index, write, reads):
     assert not index.search("bridge")
 
 
-def test_an_index_moves_with_its_sources(write, reads):
+def test_an_index_moves_with_its_sources(write):
     nearkin.add("old/index", write("old/a.csv", "id,text\n1,river\n2,ash\n"))
     os.rename("old", "new")
-    assert nearkin.add("new/index", write("new/a.csv", "id,text\n1,flood\n"), prune=True)[0] == (
-        *(0, 1, 0, 1, 1),
-    )
+    done = nearkin.add("new/index", write("new/a.csv", "id,text\n1,flood\n"), prune=True)
+    assert done[0] == (0, 1, 0, 1, 1)
 
 
 def test_the_first_documents_settle_the_options(write):
@@ -227,9 +226,8 @@ def test_what_cannot_be_added_leaves_no_mark(index, write, monkeypatch):
         nearkin.add("other", Path("none.csv"))
     with pytest.raises(InputError, match="holds other things"):
         nearkin.add(write("notes/a.txt", "river").parent, ["ash"])
-    assert (texts(index), os.listdir("notes"), os.path.exists("other")) == (
-        *(["river"], ["a.txt"], False),
-    )
+    assert (texts(index), os.listdir("notes")) == (["river"], ["a.txt"])
+    assert not os.path.exists("other")
 
 
 def test_cells_come_back_as_they_were_added(index):
@@ -253,19 +251,20 @@ def test_removing_an_unknown_id_changes_nothing_and_says_so(index, notices):
 def test_a_merge_leaves_no_byte_of_a_removed_document(how, index, write):
     for n in range(12):
         word = "zqsecret" if n in (3, 11) else "river"
-        write(f"in/{n}.csv", f"id,text,note\n{word}{n},{f'{word} ' * 4 ** (n % 10)},{word}\n"[:-1])
+        write(f"in/{n}.csv", f"id,text,note\n{word}{n},{f'{word} ' * 4 ** (n % 10)},{word}")
         index.add(Path("in"))
-    for n in (3, 11):
-        if how == "remove":
-            index.remove(f"zqsecret{n}")
-        else:
-            index.add([{"id": f"zqsecret{n}", "text": "ash"}] * (how == "update"), replace=True)
-            os.remove(f"in/{n}.csv")
-    index.add(Path("in"), prune=True) if how == "prune" else index.merge()
+    secrets = ["zqsecret3", "zqsecret11"]
+    if how == "remove":
+        index.remove(secrets)
+    elif how == "update":
+        index.add([{"id": own, "text": "ash"} for own in secrets], replace=True)
+    else:
+        os.remove("in/3.csv"), os.remove("in/11.csv")
+        index.add(Path("in"), prune=True)
     index.merge()
     content = b"".join(own.read_bytes() for own in Path("index").iterdir())
     assert b"river river" in content
-    assert content.count(b"zqsecret") == content.count(b"zqsecret3") + content.count(b"zqsecret11")
+    assert content.count(b"zqsecret") == sum(content.count(own.encode()) for own in secrets)
     assert (b"zqsecret" in content) == (how == "update")
 
 

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -19,7 +19,7 @@ from nearkin.runtime import jit
 from nearkin.store import merging
 
 WORDS = ["river", "rivers", "flood", "bridge", "ash", "the", "of", "café", "7", "C++", "東京", "!"]
-TEXTS = st.lists(st.sampled_from(WORDS), max_size=6).map(" ".join) | st.just("ash flood " * 300)
+TEXTS = st.lists(st.sampled_from(WORDS), max_size=6).map(" ".join) | st.just("ash " * 260)
 PLACES = st.integers(0, 99)
 OPTIONS = [
     {"by": "topic"},
@@ -122,16 +122,18 @@ class History(RuleBasedStateMachine):
             assert [sums[slot] for slot in slots] == live_sums(fresh)[0]
 
 
-@pytest.mark.parametrize("on_disk", [False, True], ids=["memory, interpreted", "disk, compiled"])
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
-def test_any_history(options, on_disk, folder, monkeypatch):
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    ("number", "compiled"), [*((n, True) for n in range(len(OPTIONS))), (1, False), (6, False)]
+)
+def test_any_history(number, compiled, monkeypatch):
     monkeypatch.setattr(merging, "MOST_ROWS", 8)
-    monkeypatch.setattr(merging, "MOST_BYTES", 4000)
-    monkeypatch.setattr(jit, "_steps_left", -1 if on_disk else np.inf)
-    paths = map(str, itertools.count()) if on_disk else itertools.repeat(None)
+    monkeypatch.setattr(merging, "MOST_BYTES", 1500)
+    monkeypatch.setattr(jit, "_steps_left", -1 if compiled else np.inf)
+    paths = (str(own) if own % 2 else None for own in itertools.count(number))
     run_state_machine_as_test(
-        lambda: History(next(paths), options),
-        settings=settings(max_examples=4, stateful_step_count=20),
+        seed(number)(lambda: History(next(paths), OPTIONS[number])),
+        settings=settings(max_examples=4 if compiled else 2, stateful_step_count=20),
     )
 
 

@@ -102,9 +102,7 @@ def test_large_counts(count, tf):
         assert list(index.search(query, k=4, threads=1)) == expected
 
 
-WORDS = (
-    "the The rivers running Straße naïve e\u0301 İı ﬁn don't l’eau 3.5 1,000 x2s Москвы λόγος _ -"
-)
+WORDS = "the The rivers Straße naïve e\u0301 İı ﬁn don't l’eau 3.5 1,000 x2s Москвы λόγος _ -"
 EUROPEAN = st.lists(st.sampled_from(WORDS.split()), min_size=1, max_size=8).map(" ".join)
 ANY_TEXT = st.one_of(
     st.text(st.characters(exclude_categories=[])),

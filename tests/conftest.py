@@ -19,10 +19,11 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _fresh_process(monkeypatch):
+def _fresh_process(monkeypatch, tmp_path_factory):
     """Every test starts as a new process does, with kernels interpreted."""
     monkeypatch.setattr(jit, "_steps_left", jit.INTERPRETED_STEPS)
     monkeypatch.setenv("NEARKIN_DEBUG", "1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
 
 
 @pytest.fixture

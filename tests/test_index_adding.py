@@ -93,7 +93,7 @@ def test_other_content_from_elsewhere_refuses_the_whole_add(source, index, write
         return index.add(write("c.txt", "bridge"), clash, **options)
 
     index.add(write("a.csv", "id,text\n1,river\n"))
-    with pytest.raises(InputError, match=r"'1' already, from a\.csv.*--replace"):
+    with pytest.raises(InputError, match=r"'1' already, from .*a\.csv.*--replace"):
         add(id="id")
     assert (texts(index), index.info(check=True).files) == (["river"], 1)
     assert add(id="id", replace=True)[0] == (2, 1, 0, 0, 3)

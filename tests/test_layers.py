@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nearkin
 
-LAYERS = ["errors", "runtime", "options", "sources", "text", "weights", "join", "store"]
+LAYERS = ["errors", "runtime", "options", "sources", "text", "weights", "join", "learning", "store"]
 LAYERS += ["results", "tasks", "index", "estimators", "cli"]
 
 

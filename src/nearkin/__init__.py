@@ -4,8 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 from nearkin.errors import InputError, NearkinError, OptionError, OutputError
 from nearkin.index import Index
+from nearkin.results.evaluation import Evaluation
 from nearkin.results.result import Result, Summary
 from nearkin.tasks.add import add
+from nearkin.tasks.classify import classify
+from nearkin.tasks.cluster import Stories, cluster
 from nearkin.tasks.compare import Comparison, compare
 from nearkin.tasks.dedup import dedup
 from nearkin.tasks.info import info
@@ -15,20 +18,25 @@ from nearkin.tasks.search import search
 from nearkin.tasks.vectors import vectors
 
 if TYPE_CHECKING:
-    from nearkin.estimators import Vectorizer
+    from nearkin.estimators import Classifier, Vectorizer
 
 __version__ = "0.1.0"
 __all__ = [
+    "Classifier",
     "Comparison",
+    "Evaluation",
     "Index",
     "InputError",
     "NearkinError",
     "OptionError",
     "OutputError",
     "Result",
+    "Stories",
     "Summary",
     "Vectorizer",
     "add",
+    "classify",
+    "cluster",
     "compare",
     "dedup",
     "info",
@@ -40,8 +48,8 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name == "Vectorizer":  # importing scikit-learn takes longer than most jobs
-        from nearkin.estimators import Vectorizer
+    if name in ("Classifier", "Vectorizer"):  # importing scikit-learn takes longer than most jobs
+        from nearkin import estimators
 
-        return Vectorizer
+        return getattr(estimators, name)
     raise AttributeError(f"module 'nearkin' has no attribute {name!r}")

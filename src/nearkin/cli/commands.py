@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import nearkin
 from nearkin.errors import OptionError
 from nearkin.options import FLAG, SWITCH, Declared, TypedPath, declared_options, flag
+from nearkin.sources.web import is_address
 
 Arguments = dict[str, Any]
 
@@ -43,7 +44,11 @@ def _sources_and_query(words: list[str], given: Arguments) -> list[Any]:
 def _index_and_sources(words: list[str], given: Arguments) -> list[Any]:
     if len(words) < 2 and not given.keys() & {"merge", "rebuild"}:
         raise OptionError("add needs an index, which may be new, and then at least one source.")
-    return list(map(TypedPath, words))
+    return [TypedPath(words[0]), *(own if is_address(own) else TypedPath(own) for own in words[1:])]
+
+
+def _labelled_and_new(words: list[str], given: Arguments) -> list[Any]:
+    return [TypedPath(words[0]), *(_sources(words[1:], given) if words[1:] else ())]
 
 
 def _index_and_ids(words: list[str], given: Arguments) -> list[Any]:
@@ -113,6 +118,23 @@ COMMANDS = {
             "customers.csv --column name --column address",
         ],
     ),
+    "classify": Command(
+        nearkin.classify,
+        "LABELLED [NEW...]",
+        _labelled_and_new,
+        [
+            "filed.csv today.csv --label section",
+            "sorted/ inbox/ --explain",
+            "filed.csv",
+            "points.csv --vectors x,y -k 1",
+        ],
+    ),
+    "cluster": Command(
+        nearkin.cluster,
+        "SOURCE...",
+        _sources,
+        ["news.csv", "news.csv --date published --window 3d", "library --save --stories"],
+    ),
     "vectors": Command(
         nearkin.vectors, "SOURCE...", _sources, ["notes/ -k 5", "news.csv -o vectors.npz"]
     ),
@@ -120,7 +142,12 @@ COMMANDS = {
         nearkin.add,
         "INDEX SOURCE...",
         _index_and_sources,
-        ["library notes/ news.csv", "library notes/ --prune", "firms firms.csv --by spelling"],
+        [
+            "library notes/ news.csv",
+            "library notes/ --prune",
+            "library https://example.org/feed.xml",
+            "firms firms.csv --by spelling",
+        ],
     ),
     "remove": Command(
         nearkin.remove,

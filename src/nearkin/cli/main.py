@@ -13,8 +13,10 @@ import nearkin
 from nearkin.cli import commands, printing
 from nearkin.cli.terminal import Terminal
 from nearkin.errors import NearkinError, OptionError
+from nearkin.options import listed
 from nearkin.results import saving
 from nearkin.results.display import harmless
+from nearkin.results.evaluation import Evaluation
 from nearkin.results.matrices import MATRIX_ENDINGS
 from nearkin.results.result import Result
 from nearkin.runtime import feedback
@@ -75,6 +77,8 @@ def _dispatch(words: Sequence[str]) -> None:
     if output is not None:
         _check_output(name, output, form, operands, options)
     result = commands.COMMANDS[name].verb(*operands, **options)
+    if isinstance(result, Evaluation) and (output or not printing.for_people(form)):
+        print(result.table(), file=sys.stderr)
     if not output:
         printing.show(result, form, explain=options.get("explain", False))
     elif isinstance(result, Result):
@@ -89,7 +93,7 @@ def _check_output(
     """Before the work, so that a slip of the name costs nothing."""
     if form:
         raise OptionError("-o takes its format from the file's ending. Leave out --format.")
-    given = [*(operands[0] if isinstance(operands[0], list) else operands), *options.values()]
+    given = [*(own for group in operands for own in listed(group)), *options.values()]
     paths = [own for own in given if isinstance(own, os.PathLike)]
     if "keep" in options and os.path.realpath(options["keep"]) == os.path.realpath(output):
         raise OptionError("-o and --keep name the same file. Give each its own.")

@@ -15,14 +15,18 @@ _GLANCE_ROWS = 50
 _GLANCE_TERMS = 15
 
 
+def for_people(form: str | None) -> bool:
+    return form == "table" or (form is None and sys.stdout.isatty())
+
+
 def show(result: Result | Comparison, form: str | None, *, explain: bool) -> None:
-    if form == "table" or (form is None and sys.stdout.isatty()):
+    if for_people(form):
         width = shutil.get_terminal_size((120, 0)).columns
         if isinstance(result, Comparison):
             print(_comparison_table(result, None if explain else _GLANCE_TERMS, width))
         elif len(result):
-            print(result.table(None if form else _GLANCE_ROWS, width))
-            if not form and len(result) > _GLANCE_ROWS:
+            print(table := result.table(None if form else _GLANCE_ROWS, width))
+            if not form and display.is_cut(table):
                 feedback.remark("--format table shows every row, and -o FILE saves them.")
         else:
             feedback.remark("Nothing found.")

@@ -1,7 +1,7 @@
 """The two joins. Both return what brute force would, by left row and then best first.
 
 With `right=None` the rows of `left` meet one another, and no row meets itself. A score of 0 or
-less is never a hit. To join only some rows, pass `vectors.take(rows)` and renumber the result.
+less is never a hit.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import contextlib
 import threading
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearkin.join import best, twins
 from nearkin.join.dense import DensePlan
@@ -18,7 +19,8 @@ from nearkin.join.plan import Plan
 from nearkin.join.scores import least_score
 from nearkin.join.sparse import SparsePlan
 from nearkin.runtime import jit
-from nearkin.weights.matrices import DenseVectors, SparseVectors, Vectors, unit_vectors
+from nearkin.runtime.arrays import Rows
+from nearkin.weights.matrices import DenseVectors, SparseVectors, Vectors, as_sparse
 
 _SHORT_RANKING = 64
 #: A place in a ranking longer than this costs more to fill than a hit does to sort.
@@ -62,6 +64,29 @@ def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) 
     return best.neighbours(rankings, plan.left.twins, plan.right.twins, own * (own >= least), k)
 
 
+def nearest_among(
+    left: Vectors, right: Vectors, k: int, threshold: float, allowed: NDArray[np.bool_] | None
+) -> Pairs:
+    """`nearest`, with only the `allowed` right rows."""
+    if allowed is None or allowed.all():
+        return nearest(left, right, k, threshold)
+    rows = np.flatnonzero(allowed)
+    found = nearest(left, right.take(rows), k, threshold)
+    return found._replace(right=rows[found.right])
+
+
+def first_copies(vectors: Vectors) -> Rows:
+    """For each row, the first that is a copy of it. A blank row is no copy."""
+    if isinstance(vectors, DenseVectors):
+        groups = twins.dense_twins(vectors)
+    else:
+        jit.expect(2 * int(vectors.sizes.sum()))
+        groups = twins.sparse_twins(vectors, np.ones(vectors.width, np.bool_))
+    firsts = np.arange(vectors.height)
+    firsts[groups.members] = np.repeat(groups.firsts, groups.sizes)
+    return firsts
+
+
 def above(left: Vectors, right: Vectors | None, threshold: float, limit: float = np.inf) -> Pairs:
     """Every pair that reaches `threshold`. A self-join gives each once, the earlier row left.
 
@@ -101,10 +126,4 @@ def above(left: Vectors, right: Vectors | None, threshold: float, limit: float =
 def _plan(left: Vectors, right: Vectors | None, least: int) -> Plan:
     if isinstance(left, DenseVectors) and not isinstance(right, SparseVectors):
         return DensePlan(left, right)
-    return SparsePlan(_sparse(left), None if right is None else _sparse(right), least)
-
-
-def _sparse(vectors: Vectors) -> SparseVectors:
-    sparse = vectors if isinstance(vectors, SparseVectors) else unit_vectors(vectors.to_scipy())
-    assert isinstance(sparse, SparseVectors)
-    return sparse
+    return SparsePlan(as_sparse(left), None if right is None else as_sparse(right), least)

@@ -5,7 +5,6 @@ All three come from trying the join on a sample of rows. They change its speed, 
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -20,11 +19,10 @@ from nearkin.join.plan import Job, Plan, Side, starting_floors
 from nearkin.join.prefixes import Prefixes, TermOrder, cut_prefixes, order_terms, with_head
 from nearkin.join.scores import MILLION, float32_error
 from nearkin.join.twins import sparse_twins
-from nearkin.runtime import jit, threads
-from nearkin.runtime.arrays import Offsets, Rows
-from nearkin.runtime.jit import kernel
-from nearkin.runtime.keys import Numbers, spread_sample
-from nearkin.weights.matrices import SparseVectors
+from nearkin.runtime import jit
+from nearkin.runtime.arrays import Rows
+from nearkin.runtime.keys import spread_sample
+from nearkin.weights.matrices import SparseVectors, column_frequencies
 
 # What each step costs, roughly, in processor cycles.
 _POSTING = 1.5  # adding one posting
@@ -59,7 +57,7 @@ class SparsePlan(Plan):
     def __init__(self, left: SparseVectors, right: SparseVectors | None, least: int):
         sides = [left] if right is None else [left, right]
         jit.expect(6 * sum(int(side.sizes.sum()) for side in sides))
-        frequencies = [_frequencies(side, side.width) for side in sides]
+        frequencies = [side.frequencies() for side in sides]
         self._shared = (frequencies[0] > 0) & (frequencies[-1] > int(right is None))
         products = frequencies[0][self._shared].astype(np.float32)
         products *= frequencies[-1][self._shared] - np.uint32(right is None)
@@ -136,7 +134,7 @@ def _estimate(
 ) -> _Strategy:
     """The best head and tile width for prefixes like these, and what their rough scores cost."""
     symmetric = len(samples) == 1
-    counts = [_frequencies(sample, order.size) for sample in samples]
+    counts = [column_frequencies(own.starts, own.stops, own.terms, order.size) for own in samples]
     terms = np.flatnonzero(counts[0] != 0)
     # The chance that a left row holds each term, and that another, on the right, does.
     left = counts[0][terms] / max(len(samples[0].starts), 1)
@@ -164,25 +162,3 @@ def _candidate_share(samples: list[Prefixes], order: TermOrder, least: int, sign
     batches = tiles.rough_candidates(samples[0], samples[-1], order, bar)
     pairs = len(margins[0]) * len(margins[-1]) / (1 + bar.diagonal)
     return sum(len(rows) for rows, _ in batches) / max(pairs, 1)
-
-
-def _frequencies(rows: SparseVectors | Prefixes, width: int) -> Numbers:
-    """How many of the rows hold each column."""
-    columns = rows.terms if isinstance(rows, Prefixes) else rows.columns
-
-    def count(share: slice) -> NDArray[np.uint32]:
-        counts = np.zeros(width, np.uint32)
-        _count_columns(rows.starts[share], rows.stops[share], columns, counts)
-        return counts
-
-    # Each thread needs counts of its own, which only rows enough repay.
-    sizes = rows.stops - rows.starts + 1
-    shares = threads.shares(sizes) if sizes.sum() > 4 * width * threads.count() else [slice(None)]
-    return functools.reduce(np.add, threads.run(count, shares))
-
-
-@kernel
-def _count_columns(starts: Offsets, stops: Offsets, columns: Numbers, counts: Numbers) -> None:
-    for row in range(len(starts)):
-        for column in columns[starts[row] : stops[row]]:
-            counts[column] += 1

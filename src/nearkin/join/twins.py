@@ -5,35 +5,22 @@ Copies are twins. So are sparse rows that differ only in terms that no other row
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.join.pairs import Pairs
 from nearkin.runtime import threads
-from nearkin.runtime.arrays import Rows
+from nearkin.runtime.arrays import Rows, spans
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import GOLDEN, HALF, Keys, distinct, mix
+from nearkin.weights.groups import Groups
 from nearkin.weights.matrices import DenseVectors, SparseVectors
 
 Flags = NDArray[np.bool_]
 
 
-class Twins(NamedTuple):
-    """Group g is the rows `members[offsets[g]:offsets[g + 1]]`, in order. Groups are in the order
-    of their first rows. A row that cannot score is in none."""
-
-    offsets: Rows
-    members: Rows
-
-    @property
-    def firsts(self) -> Rows:
-        return self.members[self.offsets[:-1]]
-
-    @property
-    def sizes(self) -> Rows:
-        return np.diff(self.offsets)
+#: Groups of twins are in the order of their first rows. A row that cannot score is in none.
+Twins = Groups
 
 
 def sparse_twins(vectors: SparseVectors, shared: Flags) -> Twins:
@@ -70,8 +57,7 @@ def expand(pairs: Pairs, left: Twins, right: Twins) -> Pairs:
     """From pairs of groups to all the pairs of their rows."""
     for twins in (left, right):
         sizes = twins.sizes[pairs.left]
-        places = np.repeat(twins.offsets[pairs.left + 1] - np.cumsum(sizes), sizes)
-        rows = twins.members[places + np.arange(len(places))]
+        rows = twins.members[spans(twins.offsets[pairs.left], sizes)]
         pairs = Pairs(np.repeat(pairs.right, sizes), rows, np.repeat(pairs.millionths, sizes))
     return pairs
 

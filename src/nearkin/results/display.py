@@ -28,13 +28,22 @@ def harmless(text: str) -> str:
 
 
 def column(heading: str, values: Sequence[Any]) -> Column:
-    if heading == "terms":
-        cells = [", ".join(f"{term} {value:.2f}" for term, value in terms) for terms in values]
-        return Column(heading, list(map(harmless, cells)), elastic=True)
-    if heading == "score":
+    if values and isinstance(values[0], list):
+        return Column(
+            heading, [harmless(", ".join(map(_item, own))) for own in values], elastic=True
+        )
+    if heading in ("score", "precision", "recall"):
         return Column(heading, list(map(score_text, values)), numeric=True)
+    if heading == "headline":
+        return Column(heading, list(map(harmless, values)), elastic=True)
+    values = ["-" if value is None else value for value in values]
     numeric = all(isinstance(value, int | float) for value in values)
     return Column(heading, [harmless(str(value)) for value in values], numeric)
+
+
+def _item(item: Any) -> str:
+    parts = item if isinstance(item, tuple) else [item]
+    return " ".join(f"{own:.2f}" if isinstance(own, float) else str(own) for own in parts)
 
 
 def score_text(score: float) -> str:
@@ -99,6 +108,14 @@ def html_table(columns: Sequence[Column], total: int) -> str:
     rest = "".join(f"<p>{line}</p>" for line in _rest(columns, total))
     # The classes keep notebooks from reading dollar signs as mathematics.
     return f'<table class="tex2jax_ignore mathjax_ignore">{head}{body}</table>{rest}'
+
+
+def html_text(text: str) -> str:
+    return f'<pre class="tex2jax_ignore mathjax_ignore">{html.escape(text)}</pre>'
+
+
+def is_cut(table: str) -> bool:
+    return "\n… and " in table
 
 
 def _rest(columns: Sequence[Column], total: int) -> list[str]:

@@ -27,7 +27,7 @@ def keeper(path: saving.Target, documents: Documents) -> Callable[[NDArray[np.bo
     name, tables = os.fspath(path), documents.tables
     saving.check_target(name, documents.paths, None)
     ending = endings(name)[0]
-    files = [isinstance(table, DocumentTable) for table in tables]
+    files = [table.of_files for table in tables]
     into_folder = documents.folders or os.path.isdir(name) or name.endswith(os.sep)
 
     write: Callable[[list[Part]], None]

@@ -33,6 +33,14 @@ class Weight(NamedTuple):
     weight: float
 
 
+class Example(NamedTuple):
+    """A labelled document that is near to another."""
+
+    id: Any
+    label: Any
+    score: float
+
+
 class Reference(NamedTuple):
     """A column whose values are the ids of these rows."""
 
@@ -134,8 +142,8 @@ class Result(Sequence[Any]):
 
     def _plain(self, name: str, rows: slice = slice(None)) -> Any:
         column = self._columns[name][rows]
-        if name == "terms":
-            return [[term._asdict() for term in terms] for terms in column]
+        if name in ("terms", "nearest"):
+            return [[item._asdict() for item in items] for items in column]
         return column.tolist() if column.dtype == object else column
 
     def _cells(self, most: int | None) -> list[display.Column]:

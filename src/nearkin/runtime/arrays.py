@@ -9,3 +9,9 @@ Floats32 = NDArray[np.float32]
 Offsets = NDArray[np.int64]
 #: Positions of rows.
 Rows = NDArray[np.int64]
+
+
+def spans(starts: Offsets, sizes: Offsets) -> Offsets:
+    """The positions in several stretches of an array, end to end."""
+    ends = np.cumsum(sizes)
+    return np.repeat(starts + sizes - ends, sizes) + np.arange(ends[-1] if len(ends) else 0)

@@ -168,6 +168,16 @@ def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
     return builder.fadd(total, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
 
 
+@_lowers(simd.plus, _LANES, _LANES, _LANES)
+def _plus(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b)
+
+
+@_lowers(simd.times, _LANES, _LANES, _LANES)
+def _times(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fmul(a, b)
+
+
 @_lowers(simd.smaller, _LANES, _LANES, _LANES)
 def _smaller(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)

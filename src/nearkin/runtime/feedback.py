@@ -69,6 +69,6 @@ def progress(activity: str, total: float) -> contextlib.AbstractContextManager[A
     return _listener.get().progress(activity, total)
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str, plural: str = "") -> str:
     """`1 row`, `1,200 rows`."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -49,7 +49,16 @@ def spread(value: Any) -> Lanes:
 
 
 def add_product(total: Lanes, a: Lanes, b: Lanes) -> Lanes:
+    """It may be fused, and so rounded once or twice."""
     return total + a * b
+
+
+def plus(a: Lanes, b: Lanes) -> Lanes:
+    return a + b
+
+
+def times(a: Lanes, b: Lanes) -> Lanes:
+    return a * b
 
 
 def smaller(a: Lanes, b: Lanes) -> Lanes:

@@ -52,6 +52,8 @@ class Reading:
     lenient: bool = False
     #: Whether the same goes for the column of ids.
     usual_id: bool = False
+    #: Columns that hold something else, such as labels, and are never guessed to be the text.
+    aside: tuple[str, ...] = ()
     #: Files that other options read, and that no output may replace.
     other_inputs: tuple[str, ...] = ()
 
@@ -113,7 +115,12 @@ class Reading:
     @property
     def expected(self) -> frozenset[str]:
         """The names that mark a row as the header, loosely."""
-        return self.asked | {*_USUAL_TEXT, "id", loosely(self.id or "id")}
+        return self.asked | {
+            *_USUAL_TEXT,
+            "id",
+            loosely(self.id or "id"),
+            *map(loosely, self.aside),
+        }
 
 
 class Selection(NamedTuple):
@@ -124,6 +131,7 @@ class Selection(NamedTuple):
     fields: list[Field]
     matrix: Any = None
     guessed: str | None = None  #: the text column's name, if nobody chose it
+    sole: bool = True  #: false if that was one of several
 
 
 def select(table: Table, reading: Reading) -> Selection:
@@ -153,8 +161,9 @@ def select(table: Table, reading: Reading) -> Selection:
         return Selection(table, own, [_field(table, name) for name in reading.columns])
     if usual := [column for column in map(table.find, _USUAL_TEXT) if column is not None]:
         return Selection(table, own, [_joined(table, "text", usual)])
-    column = _evident_text(table, id_column, reading.guess)
-    return Selection(table, own, [_joined(table, "text", [column])], guessed=table.keys[column])
+    column, sole = _evident_text(table, {id_column, *map(table.find, reading.aside)}, reading.guess)
+    fields = [_joined(table, "text", [column])]
+    return Selection(table, own, fields, guessed=table.keys[column], sole=sole)
 
 
 def gather(selections: Sequence[Selection], reading: Reading, *, from_files: bool) -> Documents:
@@ -200,6 +209,13 @@ def written_ids(table: Table, ids: list[Any], first_row: int) -> list[str]:
     return written
 
 
+def unnamed_columns(table: Table) -> InputError:
+    return InputError(
+        f"{table.name} has no column named text or title. Say with --column which must be alike "
+        f"for rows to be duplicates; repeat it for several. {table.listing()}"
+    )
+
+
 def _ids(table: Table, reading: Reading) -> tuple[int | None, list[Any] | None]:
     """The column of ids, and its cells if they are to be used."""
     if table.stored and not reading.id:
@@ -226,22 +242,20 @@ def _field(table: Table, given: str) -> Field:
     return _joined(table, name, [table.require(name)], number)
 
 
-def _evident_text(table: Table, id_column: int | None, guess: bool) -> int:
+def _evident_text(table: Table, others: set[int | None], guess: bool) -> tuple[int, bool]:
+    """The column, and whether it is the only one besides the `others`."""
     samples = {
         column: [cell for cell in as_texts(table.values(column, _SAMPLE_ROWS)) if cell.strip()]
         for column in range(len(table.header))
-        if column != id_column
+        if column not in others
     }
     if len(samples) > 1:  # a column without a name or cells is only a trailing separator
         samples = {i: cells for i, cells in samples.items() if cells or table.header[i]}
     _refuse_data_as_header(table, samples)
     if len(samples) == 1:
-        return next(iter(samples))
+        return next(iter(samples)), True
     if not guess:
-        raise InputError(
-            f"{table.name} has no column named text or title. Say with --column which must be "
-            f"alike for rows to be duplicates; repeat it for several. {table.listing()}"
-        )
+        raise unnamed_columns(table)
     words = {column: _mean_words(cells) for column, cells in samples.items()}
     most, second, *_ = [*sorted(words.values(), reverse=True), 0, 0]
     if most == 0 or most < _EVIDENT_LEAD * second:
@@ -249,7 +263,7 @@ def _evident_text(table: Table, id_column: int | None, guess: bool) -> int:
             f"{table.name} has no column named text or title, and no one evident text column. "
             f"Name it with --column, or numeric ones with --vectors. {table.listing()}"
         )
-    return max(words, key=words.__getitem__)
+    return max(words, key=words.__getitem__), False
 
 
 def _mean_words(cells: list[str]) -> float:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import decimal
-import functools
 import operator
 import re
 from collections.abc import Mapping, Sequence
@@ -15,30 +13,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InputError, OptionError
-from nearkin.runtime import feedback
-from nearkin.runtime.arrays import Floats
+from nearkin.options import listed
 from nearkin.sources import dates, numbers
+from nearkin.sources.cells import Cells
 from nearkin.sources.tables import Table, as_text, loosely
 
 Flags = NDArray[np.bool_]
 
 _CONDITION = re.compile(r"(?s)(.+?)(<=|>=|!=|==?|<|>)(.*)")
-_PLAIN_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d+)?")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 class Condition(NamedTuple):
     column: str
     relation: str
-    value: str
+    value: str | None  #: None is met by nothing
 
 
 def parse(where: str | Sequence[str] | Mapping[str, Any]) -> list[Condition]:
     if isinstance(where, Mapping):
         return [
-            Condition(str(name), "=", as_text(value))
-            for name, values in where.items()
-            for value in (values if isinstance(values, list | tuple | set) else [values])
+            Condition(str(name), "=", value)
+            for name, given in where.items()
+            for value in _written(given) or [None]
         ]
     conditions = []
     for text in [where] if isinstance(where, str) else where:
@@ -51,6 +48,10 @@ def parse(where: str | Sequence[str] | Mapping[str, Any]) -> list[Condition]:
     return conditions
 
 
+def _written(given: Any) -> list[Any]:
+    return list(map(as_text, [given] if given is None else listed(given)))
+
+
 def passing(tables: Sequence[Table], conditions: Sequence[Condition]) -> Flags:
     """Which rows meet every condition. Several `=` on one column are alternatives."""
     groups = collections.defaultdict(list)
@@ -61,92 +62,61 @@ def passing(tables: Sequence[Table], conditions: Sequence[Condition]) -> Flags:
         name = group[0].column
         if all(table.find(name) is None for table in tables):
             max(tables, key=len).require(name)
-        passed &= np.concatenate([_Cells.of(table, name).meeting(group) for table in tables])
+        passed &= np.concatenate([_rows_meeting(table, group) for table in tables])
     return passed
 
 
-class _Cells:
-    """A column as its distinct values. A cell that is a list has each of its items."""
-
-    def __init__(self, table: Table, name: str) -> None:
-        column = table.find(name)
-        cells = [None] * len(table) if column is None else table.values(column)
-        items = [(own or [None]) if isinstance(own, list | tuple) else [own] for own in cells]
-        codes: dict[str, int] = {}
-        flat = (as_text(item).strip() for own in items for item in own)
-        self._codes = np.fromiter((codes.setdefault(text, len(codes)) for text in flat), np.int64)
-        self._rows = np.repeat(np.arange(len(cells)), list(map(len, items)))
-        self._texts, self._height = list(codes), len(cells)
-        self._separator, self._place = table.separator, f"{table.name}, column {name!r}"
-
-    @classmethod
-    def of(cls, table: Table, name: str) -> _Cells:
-        if (cls, name) not in table.derived:
-            table.derived[cls, name] = cls(table, name)
-        return table.derived[cls, name]
-
-    def meeting(self, alternatives: Sequence[Condition]) -> Flags:
-        met = functools.reduce(operator.or_, map(self._values_meeting, alternatives))
-        rows = np.zeros(self._height, np.bool_)
-        rows[self._rows[met[self._codes]]] = True
-        return ~rows if alternatives[0].relation == "!=" else rows
-
-    def _values_meeting(self, condition: Condition) -> Flags:
-        relation, value = condition.relation, condition.value.strip()
-        option = f"--where {condition.column}"
-        if relation not in _ORDERS:
-            equal = np.zeros(len(self._texts), np.bool_)
-            equal[self._alike.get(_plainly(value), [])] = True
-            # A date that is spelled as the column spells it needs no reading, and may be unclear.
-            with contextlib.suppress(*[InputError] * bool(equal.any())):
-                if self._is_dates and (period := dates.period(value, option)):
-                    equal |= (self._moments >= period[0]) & (self._moments < period[1])
-            return equal
-        if not any(self._texts):
-            return np.zeros(len(self._texts), np.bool_)
-        if self._is_dates:
-            values, period = self._moments, dates.period(value, option)
-            bound = period and period[relation in ("<=", ">")]
-            relation = {"<=": "<", ">": ">="}.get(relation, relation)
-        else:
-            values, bound = self._numbers, numbers.read_cells([value], option)[0]
-        kind = "date" if self._is_dates else "number"
-        odd = [text for text, own in zip(self._texts, values, strict=True) if text and own != own]
-        if np.isnan(values).all():
-            raise InputError(
-                f"{self._place} holds text such as {odd[0][:40]!r}, and a range needs numbers or "
-                "dates."
-            )
-        if not isinstance(bound, float):
-            raise OptionError(f"{self._place} holds {kind}s, and {value!r} in --where is not one.")
-        if odd:
-            feedback.notice(f"{self._place}: left out values that are no {kind}: {odd[0][:40]!r}")
-        return _ORDERS[relation](values, bound)
-
-    @functools.cached_property
-    def _alike(self) -> dict[Any, list[int]]:
-        codes = collections.defaultdict(list)
-        for code, text in enumerate(self._texts):
-            codes[_plainly(text)].append(code)
-        return codes
-
-    @functools.cached_property
-    def _is_dates(self) -> bool:
-        sample = [text for text in self._texts[:: len(self._texts) // 100 + 1] if text]
-        return 2 * sum(map(dates.looks_like_one, sample)) > len(sample)
-
-    @functools.cached_property
-    def _numbers(self) -> Floats:
-        read = numbers.read_cells(self._texts, self._place, self._separator)
-        return np.array([own if isinstance(own, float) else np.nan for own in read])
-
-    @functools.cached_property
-    def _moments(self) -> Floats:
-        return np.array(dates.timestamps(self._texts, self._place), np.float64)
+def _rows_meeting(table: Table, alternatives: Sequence[Condition]) -> Flags:
+    cells = Cells.of(table, alternatives[0].column)
+    met = np.zeros(len(cells.texts), np.bool_)
+    for column, relation, value in alternatives:
+        if value is not None and relation in _ORDERS:
+            met |= _in_range(cells, relation, value.strip(), f"--where {column}")
+        elif value is not None:
+            met |= _equal(table, cells, value.strip(), f"--where {column}")
+    rows = np.zeros(cells.height, np.bool_)
+    rows[cells.rows[met[cells.codes]]] = True
+    return ~rows if alternatives[0].relation == "!=" else rows
 
 
-def _plainly(text: str) -> Any:
-    """Case and spacing make no difference, and 7.0 is 7, but 007 is not."""
-    if _PLAIN_NUMBER.fullmatch(text):
-        return decimal.Decimal(text)
+def _equal(table: Table, cells: Cells, value: str, option: str) -> Flags:
+    if cells not in table.derived:
+        alike = collections.defaultdict(list)
+        for code, text in enumerate(cells.texts):
+            alike[_plainly(text)].append(code)
+        table.derived[cells] = alike
+    equal = np.zeros(len(cells.texts), np.bool_)
+    equal[table.derived[cells].get(_plainly(value), [])] = True
+    # A value that is spelled as the column spells it needs no reading, and may be unclear.
+    with contextlib.suppress(*[InputError] * bool(equal.any())):
+        if cells.are_dates and (period := dates.period(value, option)):
+            equal |= (cells.moments >= period[0]) & (cells.moments < period[1])
+        elif _is_quantity(value) and (number := numbers.read_cells([value], option)[0]) is not None:
+            same = np.flatnonzero(cells.numbers == number)
+            equal[[code for code in same if _is_quantity(cells.texts[code])]] = True
+    return equal
+
+
+def _in_range(cells: Cells, relation: str, value: str, option: str) -> Flags:
+    if not any(cells.texts):
+        return np.zeros(len(cells.texts), np.bool_)
+    if cells.are_dates:
+        values, period = cells.moments, dates.period(value, option)
+        bound = period and period[relation in ("<=", ">")]
+        relation = {"<=": "<", ">": ">="}.get(relation, relation)
+    else:
+        values, bound = cells.numbers, numbers.read_cells([value], option)[0]
+    cells.check(values, "date" if cells.are_dates else "number or date")
+    if not isinstance(bound, float):
+        kind = "dates" if cells.are_dates else "numbers"
+        raise OptionError(f"{cells.place} holds {kind}, and {value!r} in --where is not one.")
+    return _ORDERS[relation](values, bound)
+
+
+def _plainly(text: str) -> str:
     return " ".join(text.casefold().split())
+
+
+def _is_quantity(text: str) -> bool:
+    """007 is a code, and so is a number with more digits than a float holds."""
+    return bool(text) and not re.match(r"[+-]?(0\d|\d{16})", text)

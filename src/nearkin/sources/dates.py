@@ -8,10 +8,24 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from nearkin.errors import InputError
+from nearkin.runtime.arrays import Floats
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d(\d\d)?\b")
 _NUMBER = re.compile(r"[+-]?(\d*[.,]?\d*|\d{1,3}([ .,]\d{3})+([.,]\d+)?)")
+_DAY = 86_400
+_UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _DAY}
+_UNITS |= {"month": 30 * _DAY, "year": 365 * _DAY}
+_SPREADSHEET_1970 = 25_569
+#: The zones that mail and feeds may name (RFC 5322), in seconds east of UTC.
+_ZONES = {
+    f"{zone}{season}T": (hours + (season == "D")) * 3600
+    for zone, hours in zip("ECMP", range(-5, -9, -1), strict=True)
+    for season in "SD"
+}
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -50,6 +64,43 @@ def period(text: str, place: str) -> tuple[float, float] | None:
     return None if first is None or after is None else (first, after)
 
 
+def from_numbers(values: Floats) -> Floats:
+    """Seconds since 1970, from dates that are written as numbers. Their size tells their unit."""
+    typical = np.median(np.abs(filled)) if len(filled := values[~np.isnan(values)]) else 0
+    if typical >= 1e8:  # seconds, or their thousandths, millionths or billionths
+        seconds = values / 1000 ** max(int(np.log10(typical) - 8) // 3, 0)
+    elif 1e4 <= typical < 1e5:  # a spreadsheet's count of days
+        seconds = (values - _SPREADSHEET_1970) * _DAY
+    else:  # such as 2027 or 20270131
+        texts = [f"{own:.0f}" + "-01-01" * (own < 1e4) for own in values]
+        seconds = np.array(timestamps(texts, "the dates"), np.float64)
+    return np.where(np.abs(seconds) < 6e10, seconds, np.nan)
+
+
+def duration(given: Any) -> float | None:
+    """The seconds in a `timedelta`, or in a text such as `3d` or `12 hours`."""
+    if isinstance(given, datetime.timedelta):
+        return max(given.total_seconds(), 0)
+    match = isinstance(given, str) and re.fullmatch(
+        r"(\d*\.?\d+) *([a-z]+?)s?", given.strip().lower()
+    )
+    units = [
+        own
+        for name, own in _UNITS.items()
+        if match and match[2] != "m" and name.startswith(match[2])
+    ]
+    return float(match[1]) * units[0] if match and units else None
+
+
+def written(times: Floats, among: Floats) -> NDArray[Any]:
+    """As ISO 8601 in UTC, or None. The time of day is left out if none `among` them has one."""
+    known, texts = ~np.isnan(times), np.full(len(times), None, object)
+    moments = times[known].astype("datetime64[s]")
+    unit: Any = "s" if np.nan_to_num(among % _DAY).any() else "D"
+    texts[known] = np.datetime_as_string(moments, unit, "UTC").tolist()
+    return texts
+
+
 def _day_first(texts: set[str], place: str) -> bool:
     """One order holds for the whole column. Full stops are only written with the day first."""
     found = [match for match in map(_DAY_AND_MONTH.match, sorted(texts)) if match]
@@ -79,7 +130,7 @@ def _parse(
     try:
         with warnings.catch_warnings(action="ignore"):  # about names of time zones
             first = day_first and not re.match(r"\d{4}", text)
-            return parser.parse(text, dayfirst=first, default=default)
+            return parser.parse(text, dayfirst=first, default=default, tzinfos=_ZONES)
     except (ValueError, OverflowError):
         return None
 

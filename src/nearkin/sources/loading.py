@@ -32,7 +32,7 @@ def _load(source: Source, reading: Reading) -> Documents:
         source = list(source)
     if paths := paths_in(source):
         return _load_paths(paths, reading)
-    return gather([select_object(source, reading)], reading, from_files=False)
+    return gather([select(object_table(source, reading), reading)], reading, from_files=False)
 
 
 def paths_in(source: Source) -> Sequence[FilePath]:
@@ -41,12 +41,12 @@ def paths_in(source: Source) -> Sequence[FilePath]:
     return items if all(isinstance(own, os.PathLike) for own in items) else ()
 
 
-def select_object(source: Source, reading: Reading) -> Selection:
+def object_table(source: Source, reading: Reading) -> Table:
     table = source if isinstance(source, Table) else table_of(source)
     if isinstance(table, TextTable) and not reading.text:
         remedy = "Pass pathlib.Path objects to read the files, or text=True to use the names."
         refuse_file_names(table.values(0), remedy)
-    return select(table, reading)
+    return table
 
 
 def load_text(path: FilePath, reading: Reading) -> str:

@@ -8,14 +8,21 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.errors import InputError
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.texts import ArrowTexts, ListTexts, Texts
+
+
+class Section(NamedTuple):
+    """Rows that come from one file."""
+
+    name: str
+    separator: str
 
 
 class Table(abc.ABC):
@@ -54,6 +61,17 @@ class Table(abc.ABC):
     def texts(self, columns: Sequence[int]) -> Texts:
         """These columns' cells as text, each on a line of its own."""
         return ListTexts(as_lines([self.values(column) for column in columns]))
+
+    def sections(self) -> tuple[Iterable[int], dict[int, Section]]:
+        """Each row's section, and the sections by number."""
+        return itertools.repeat(0), {0: Section(self.name, self.separator)}
+
+    @property
+    def of_files(self) -> bool:
+        """Whether each row is a file: its path and its text."""
+        return self.header == ["path", "text"] and bool(
+            self.stored or isinstance(self, DocumentTable)
+        )
 
     @functools.cached_property
     def derived(self) -> dict[Any, Any]:

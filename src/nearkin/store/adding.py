@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from nearkin.errors import InputError
 from nearkin.options import InputOptions, Source
 from nearkin.sources import formats, loading
-from nearkin.sources.columns import Reading, Selection
+from nearkin.sources.columns import Reading, Selection, select
+from nearkin.sources.tables import RecordTable, Table
 from nearkin.store import intake, rows
 from nearkin.store.change import Change
-from nearkin.store.holdings import Holdings, Origin
+from nearkin.store.holdings import Holding, Holdings, Inheritance, Origin
 from nearkin.store.manifest import Shape
 from nearkin.store.rows import Batch, Row
 
@@ -36,6 +37,7 @@ class Adding:
     def __init__(self, change: Change, holdings: Holdings, *, replace: bool) -> None:
         self.change, self.holdings, self._replace = change, holdings, replace
         self.tally = collections.Counter[str]()
+        self.vanished: set[int] = set()  #: files that are gone, and are being pruned
         self._placed = 0  #: documents that this add has given positions
 
     def reading(self, given: InputOptions) -> Reading:
@@ -49,15 +51,13 @@ class Adding:
         )
 
     def add_object(self, source: Source, given: InputOptions) -> None:
-        parts: Any = [source]
+        pieces: Any = [source]
         if isinstance(source, Iterator):
-            parts = iter(lambda: list(itertools.islice(source, _ITEMS)), [])
-        reading, delivery, row = self.reading(given), Delivery(self.change.manifest.numbers), 0
-        for part in parts:
-            selection = loading.select_object(part, reading)
-            reading = settled(reading, selection)
-            self.add_table(selection, delivery, row)
-            row += len(selection.table)
+            pieces = iter(lambda: list(itertools.islice(source, _ITEMS)), [])
+        parts, delivery = Parts(self.reading(given)), Delivery(self.change.manifest.numbers)
+        for piece in pieces:
+            row = parts.rows
+            self.add_table(parts.select(loading.object_table(piece, parts.reading)), delivery, row)
 
     def add_table(self, selection: Selection, delivery: Delivery, first_row: int) -> None:
         """`first_row` is what a message calls the table's first."""
@@ -65,9 +65,10 @@ class Adding:
         if not len(table):
             return
         shape = self._shape(selection)
+        change.amend(guessed=change.manifest.guessed or not selection.sole)
         feed = formats.FORMATS.get(table.ending) is formats.FEED
         for incoming in intake.batches(selection, shape, first_row, typed=not delivery.content_ids):
-            batch, known = incoming.batch, list[int]()
+            batch, known, heirs = incoming.batch, list[int](), Inheritance()
             if not (batch.ids or delivery.content_ids):
                 batch = batch._replace(ids=self._free_positions(len(batch.texts)))
             else:
@@ -75,12 +76,14 @@ class Adding:
                 if not batch.ids and delivery.content_ids:
                     ids = delivery.content_ids(incoming, feed=feed, vectors=not shape.fields)
                     batch = batch._replace(ids=ids)
-                batch, known = self._sift(batch, table.name, delivery, edits=edits)
+                batch, known = self._sift(batch, table, delivery, heirs, edits=edits)
             new = change.insert(batch)
             self.tally["added"] += len(new)
             change.amend(positions=change.manifest.positions + len(new))
-            if delivery.origin:
-                self.holdings.hold(delivery.origin, known, new, lasting=feed)
+            self.holdings.hold(delivery.origin, known, new, lasting=feed)
+            self.holdings.inherit(
+                heirs, dict(zip(map(str, batch.ids), new, strict=True)) if heirs else {}
+            )
         if selection.fields or selection.table.header != ["vector"]:
             change.amend(columns=list(dict.fromkeys([*change.manifest.columns, *table.keys])))
 
@@ -107,7 +110,7 @@ class Adding:
             first = max(map(int, taken)) + 1
 
     def _sift(
-        self, batch: Batch, name: str, delivery: Delivery, *, edits: bool
+        self, batch: Batch, table: Table, delivery: Delivery, heirs: Inheritance, *, edits: bool
     ) -> tuple[Batch, list[int]]:
         """The rows to insert, once their old versions are deleted, and the numbers of those that
         are there already. With `edits`, any row may be a new version of its namesake."""
@@ -130,42 +133,63 @@ class Adding:
                 if id not in fresh:
                     held[id] = numbers[id]
             else:
+                number = None if id in fresh or id in held else numbers[id]
+                holders = {} if number is None else self.holdings.holders(number)
+                origin = delivery.origin
+                if edits or (origin and origin.number in holders):
+                    heirs[id] = {
+                        own: holders[own] for own in holders.keys() - {origin and origin.number}
+                    }
                 if not (self._replace or edits):
-                    repeated = id in fresh or id in held
-                    self._refuse_clash(id, None if repeated else numbers[id], name, delivery)
+                    self._refuse_clash(id, number, holders, table, delivery)
                 held.pop(id, None)
                 fresh[id] = row
         replaced = [numbers[id] for id in fresh.keys() & numbers.keys()]
-        change.delete(replaced)
+        change.supersede(replaced, [numbers[id] for id in heirs if id in numbers])
         self.tally.update(added=-len(replaced), updated=len(replaced))
         change.amend(positions=change.manifest.positions - len(replaced))
         return Batch.of(list(fresh.values())), list(held.values())
 
-    def _refuse_clash(self, id: str, number: int | None, name: str, delivery: Delivery) -> None:
-        """Only the file that a document came from may change it."""
+    def _refuse_clash(
+        self,
+        id: str,
+        number: int | None,
+        holders: dict[int, Holding],
+        table: Table,
+        delivery: Delivery,
+    ) -> None:
+        """Only a file that has had a document may change it, unless all such are being pruned."""
         origin = delivery.origin
-        holders = {} if number is None else self.holdings.holders(number)
-        last_reading = holders[origin.number][0] if origin and origin.number in holders else None
-        if (
-            number is None
-            or number >= delivery.first_number
-            or (origin and last_reading == origin.reading)
-        ):
+        own = holders.get(origin.number) if origin else None
+        again = origin and own and own.reading == origin.reading
+        if number is None or number >= delivery.first_number or again:
             raise InputError(
-                f"The id {id!r} is on two different rows of {name}. Nothing was added. Make the "
-                "ids distinct, name another column with --id, or leave them out with --id none."
+                f"The id {id!r} is on two different rows of {table.name}. Nothing was added. Make "
+                "the ids distinct, name another column with --id, or leave them out with --id none."
             )
-        if last_reading is None:
-            source = f", from {next(iter(holders.values()))[1]}" if holders else ""
+        if not own and not (holders and holders.keys() <= self.vanished):
+            files = [holding.path for holding in holders.values() if holding.path]
+            both = "add it by another path" if table.of_files else "use --id none"
             raise InputError(
-                f"The index has the id {id!r} already{source}, and {name} gives it other content. "
-                "Nothing was added. Use --replace to overwrite it, or --id none to keep both."
+                f"The index has the id {id!r} already{f', from {files[0]}' if files else ''}, and "
+                f"{table.name} gives it other content. Nothing was added. Use --replace to "
+                f"overwrite it, or {both} to keep both."
             )
 
 
-def settled(reading: Reading, selection: Selection) -> Reading:
-    """A table's later parts take the text column that was guessed for its first."""
-    if not selection.guessed:
-        return reading
-    loading.note_guess(selection.guessed)
-    return dataclasses.replace(reading, columns=(selection.guessed,))
+class Parts:
+    """Chooses the columns of a table that comes in parts, as if it were whole."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.rows = reading, 0
+        self._header: list[str] = []
+
+    def select(self, table: Table) -> Selection:
+        if isinstance(table, RecordTable):
+            table.header = self._header = list(dict.fromkeys([*self._header, *table.header]))
+        selection = select(table, self.reading)
+        if selection.guessed:
+            loading.note_guess(selection.guessed)
+            self.reading = dataclasses.replace(self.reading, columns=(selection.guessed,))
+        self.rows += len(table)
+        return selection

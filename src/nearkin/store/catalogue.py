@@ -33,22 +33,25 @@ TABLES = [
     " checksum INTEGER)",
     "CREATE TABLE texts(number INTEGER PRIMARY KEY, checksum INTEGER, text BLOB)",
     "CREATE TABLE sources(number INTEGER PRIMARY KEY, place BLOB UNIQUE, home INTEGER, name BLOB,"
-    " options TEXT, stamp TEXT, begun INTEGER, finished INTEGER)",
+    " options TEXT, stamp TEXT, begun INTEGER, finished INTEGER, separator TEXT)",
+    "CREATE TABLE stories(id TEXT PRIMARY KEY, story INTEGER, checksum INTEGER) WITHOUT ROWID",
     "CREATE TABLE holdings(document INTEGER, source INTEGER, reading INTEGER,"
     " PRIMARY KEY(document, source)) WITHOUT ROWID",
     # In place of checksums, indexes repeat every column of these two, for SQLite to compare.
     "CREATE INDEX holdings_by_source ON holdings(source, reading)",
-    "CREATE INDEX sources_by_name ON sources(name, home, options, stamp, begun, finished)",
+    "CREATE INDEX sources_by_name"
+    " ON sources(name, home, options, stamp, begun, finished, separator)",
 ]
 
 _APPLICATION = int.from_bytes(b"NKIN")
 _SCHEMA = [
     *TABLES,
+    "INSERT INTO sources VALUES(0, x'', NULL, x'', '{}', NULL, 0, 0, '')",
     f"INSERT INTO manifest VALUES(0, CAST('{{}}' AS BLOB), {zlib.crc32(b'{}')})",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT}",
 ]
-_GENERATION = "SELECT generation FROM manifest"
+_MARK = "SELECT generation << 32 | checksum FROM manifest"
 _SETTINGS = [
     "PRAGMA page_size = 65536",  # long texts are written twice as fast as on pages of 4 kB
     "PRAGMA secure_delete = ON",
@@ -108,16 +111,20 @@ class Transaction:
         return rows
 
 
-class _Frozen(sqlite3.Connection):
+class _Connection(sqlite3.Connection):
+    identity: tuple[int, int] | None  #: of its file
+
+
+class _Frozen(_Connection):
     """A connection that cannot notice later commits, and so serves only one transaction."""
 
 
 class Catalogue:
     def __init__(self, folder: str | None) -> None:
-        self.path = os.path.join(folder or "", FILE)
+        self.folder, self.path = folder, os.path.join(folder or "", FILE)
         self._address = Path(self.path).as_uri() if folder else None
-        self._idle: list[sqlite3.Connection] = []
-        self._connected_to: tuple[int, int] | None = None
+        self._mode = "rwc"  #: once the catalogue has been prepared, it is never made again
+        self._idle: list[_Connection] = []
         # A database in memory has a single connection, which threads take in turn.
         self._turn = threading.RLock()
         self._only = None if folder else self._configured(":memory:")
@@ -136,6 +143,7 @@ class Catalogue:
                     for statement in _SCHEMA:
                         transaction.run(statement)
         application, version, _ = self._format()
+        self._mode = "rw"
         if application != _APPLICATION or version < 1:
             raise damaged(self.path, "it is not the catalogue of an index")
         if version > FORMAT:
@@ -144,17 +152,15 @@ class Catalogue:
                 f"knows formats up to {FORMAT}. Upgrade nearkin."
             )
 
-    def generation(self) -> int | None:
-        """The number of the latest commit, if an open connection can tell it at once."""
+    def mark(self) -> int | None:
+        """The `mark` of the latest manifest, if an open connection can tell it at once."""
         if self._only:
             with self._turn:
-                return int(self._only.execute(_GENERATION).fetchone()[0])
-        try:
-            connection = self._idle.pop()
-        except IndexError:
+                return int(self._only.execute(_MARK).fetchone()[0])
+        if (connection := self._take_idle()) is None:
             return None
         try:
-            return int(connection.execute(_GENERATION).fetchone()[0])
+            return int(connection.execute(_MARK).fetchone()[0])
         except (sqlite3.Error, TypeError):
             return None
         finally:
@@ -171,8 +177,6 @@ class Catalogue:
     @contextlib.contextmanager
     def writing(self) -> Iterator[Transaction]:
         """Commits if the block ends well."""
-        if not self._only and _identity(self.path) != self._connected_to:
-            self.close()  # the folder has been replaced, and its arrays are another catalogue's
         with self._transaction(writing=True) as (connection, transaction):
             self._patiently(connection, "PRAGMA journal_mode = WAL")
             self._patiently(connection, "BEGIN IMMEDIATE")
@@ -218,12 +222,21 @@ class Catalogue:
         except sqlite3.Error as error:
             raise explained(error, self.path, writing=writing) from error
 
-    def _connect(self, *, writing: bool) -> sqlite3.Connection:
-        with contextlib.suppress(IndexError):
-            return self._idle.pop()
-        self._connected_to = _identity(self.path)
+    def _take_idle(self) -> _Connection | None:
+        """If the folder has been replaced, the connections are to another index's catalogue."""
+        while self._idle:
+            with contextlib.suppress(IndexError):
+                connection = self._idle.pop()
+                if connection.identity == _identity(self.path):
+                    return connection
+                connection.close()
+        return None
+
+    def _connect(self, *, writing: bool) -> _Connection:
+        if connection := self._take_idle():
+            return connection
         try:
-            return self._configured(f"{self._address}?mode=rwc")
+            return self._configured(f"{self._address}?mode={self._mode}")
         except sqlite3.Error as error:
             log = f"{self.path}-wal"
             logged = os.path.exists(log) and os.path.getsize(log) > 0
@@ -231,9 +244,8 @@ class Catalogue:
                 raise
         return self._configured(f"{self._address}?immutable=1", _Frozen)
 
-    def _configured(
-        self, address: str, kind: type[sqlite3.Connection] = sqlite3.Connection
-    ) -> sqlite3.Connection:
+    def _configured(self, address: str, kind: type[_Connection] = _Connection) -> _Connection:
+        identity = _identity(self.path)
         connection = sqlite3.connect(
             address,
             timeout=_WAIT_STEP,
@@ -242,6 +254,7 @@ class Catalogue:
             factory=kind,
             uri=True,
         )
+        connection.identity = identity or _identity(self.path)
         try:
             for statement in [*_SETTINGS, "PRAGMA schema_version"]:
                 self._patiently(connection, statement)
@@ -279,7 +292,7 @@ def _identity(path: str) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _close_all(connections: list[sqlite3.Connection]) -> None:
+def _close_all(connections: list[_Connection]) -> None:
     with contextlib.suppress(IndexError):
         while True:
             connections.pop().close()

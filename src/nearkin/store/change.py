@@ -7,6 +7,7 @@ after it. So a crash leaves the old commit or the new one, and at worst some unu
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from nearkin.join.postings import MOST_ROWS
 from nearkin.runtime import feedback
+from nearkin.sources.records import from_json
 from nearkin.store import holdings, merging, norms, rows
 from nearkin.store.arrays import Arrays, Shelf
 from nearkin.store.catalogue import Transaction
@@ -57,7 +59,15 @@ class Change:
         return numbers
 
     def delete(self, numbers: Sequence[int]) -> None:
-        holdings.release(self.transaction, numbers)
+        """Remove documents for good."""
+        if self.manifest.stories.saves:
+            ids = self.transaction.run_among("SELECT id FROM documents WHERE number IN", numbers)
+            self.transaction.run_among("DELETE FROM stories WHERE id IN", [id for (id,) in ids])
+        self.supersede(numbers)
+
+    def supersede(self, numbers: Sequence[int], inherited: Sequence[int] = ()) -> None:
+        """Remove documents that new versions are to replace."""
+        holdings.release(self.transaction, numbers, inherited)
         for table in ("documents", "texts"):
             self.transaction.run_among(f"DELETE FROM {table} WHERE number IN", numbers)
         self.removed += numbers
@@ -111,6 +121,10 @@ class Change:
             )
             sums = self._write("sums", {"sums": content})
         self._shelf.sync()
+        if len(new.numbers) or self.removed:
+            self.amend(contents=os.urandom(16).hex())
+        if merge:
+            self._forget_unused_columns(runs)
         self.amend(
             generation=before.manifest.generation + 1,
             analysis=used.terms.fingerprint if used else None,
@@ -132,6 +146,13 @@ class Change:
             language = recipe(manifest.recorded, "topic", texts).language
             settled = {"by": "topic"} | ({"language": language} if language else {})
             self.amend(options=settled | manifest.options)
+
+    def _forget_unused_columns(self, runs: list[Run]) -> None:
+        used: set[str] = set()
+        for run in runs:
+            fields = rows.read(self.transaction, run.numbers.tolist(), texts=False).fields
+            used.update(*map(from_json, set(fields)))
+        self.amend(columns=[name for name in self.manifest.columns if name in used])
 
     def _without_removed(self, parts: list[Remains]) -> tuple[list[Remains], list[Any]]:
         """The parts, and the keys of the terms that they have lost rows of."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from nearkin.runtime import feedback
-from nearkin.store import rows
+from nearkin.store import rows, stories
 from nearkin.store.catalogue import TABLES, Transaction
 from nearkin.store.documents import batches_of
 from nearkin.store.faults import damaged
@@ -30,6 +30,7 @@ def check(transaction: Transaction, snapshot: Snapshot) -> None:
         for table in ("documents", "texts"):
             if transaction.run(f"SELECT count(*) FROM {table}") != [(snapshot.documents,)]:
                 raise damaged(transaction.path, "it does not hold the documents that it lists")
+        stories.read(transaction, [])
         for numbers in batches_of(snapshot, np.arange(snapshot.documents)):
             rows.read(transaction, numbers)
             advance(len(snapshot.parts) * len(numbers) / snapshot.documents)

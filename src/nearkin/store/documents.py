@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,9 @@ from nearkin.runtime import threads
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.records import from_json
-from nearkin.sources.tables import Table
+from nearkin.sources.tables import Section, Table, loosely
 from nearkin.sources.texts import Encoded, Texts
-from nearkin.store import matrices, rows
+from nearkin.store import holdings, matrices, rows
 from nearkin.store.catalogue import Catalogue, Transaction
 from nearkin.store.manifest import Shape
 from nearkin.store.snapshot import Snapshot
@@ -57,6 +57,7 @@ class StoredDocuments(Documents):
         self, name: str, catalogue: Catalogue, snapshot: Snapshot, transaction: Transaction | None
     ) -> None:
         self.snapshot, self._catalogue, self._transaction = snapshot, catalogue, transaction
+        self.folder = catalogue.folder
         self._shape = shape = snapshot.manifest.shape or Shape([("text", 1)])
         fields = [
             Field(own, weight, _LateTexts(self._texts, number))
@@ -69,15 +70,19 @@ class StoredDocuments(Documents):
             if not fields:
                 self.matrix = self._matrix(transaction)
 
+    @property
+    def transaction(self) -> Transaction:
+        assert self._transaction
+        return self._transaction
+
     def ids_at(self, rows: Rows) -> NDArray[Any]:
         return self.snapshot.ids_at(rows)
 
     def find(self, ids: Sequence[str]) -> dict[str, int]:
-        assert self._transaction
         wanted = list(map(rows.storable, ids))
-        numbers = rows.numbers_of(self._transaction, wanted)
+        numbers = rows.numbers_of(self.transaction, wanted)
         if (unknown := set(wanted) - numbers.keys()) and not unknown.isdisjoint(map(str, self.ids)):
-            raise rows.altered_ids(self._transaction)
+            raise rows.altered_ids(self.transaction)
         return {own: int(self.snapshot.numbers.searchsorted(n)) for own, n in numbers.items()}
 
     def text(self, row: int) -> str:
@@ -90,9 +95,8 @@ class StoredDocuments(Documents):
         return " | ".join(map(rows.decoded, text.split(rows.FIELD_SEPARATOR)))
 
     def _texts(self, field: int) -> Texts:
-        assert self._transaction
         snapshot, which = self.snapshot, field if len(self.fields) > 1 else None
-        read = functools.partial(rows.read_texts, self._transaction)
+        read = functools.partial(rows.read_texts, self.transaction)
         return StoredTexts(read, snapshot.numbers, snapshot.sizes, which)
 
     def _matrix(self, transaction: Transaction) -> Any:
@@ -139,7 +143,11 @@ class _StoredTable(Table):
     def __init__(self, name: str, transaction: Transaction, documents: StoredDocuments) -> None:
         self.name, self.stored = name, documents
         self._transaction, self._snapshot = transaction, documents.snapshot
-        self.header = documents.snapshot.manifest.columns
+        # Files may spell one column's name in different ways. The first spelling stands for all.
+        firsts: dict[str, str] = {}
+        names = documents.snapshot.manifest.columns
+        self._spelled = {name: firsts.setdefault(loosely(name), name) for name in names}
+        self.header = list(firsts.values())
         self.derived = documents.snapshot.derived
 
     def __len__(self) -> int:
@@ -149,17 +157,31 @@ class _StoredTable(Table):
         name, cells = self.header[column], []
         for numbers in batches_of(self._snapshot, np.arange(len(self))[:stop]):
             found = rows.read(self._transaction, numbers, texts=False)
-            if name in found.bodies:
-                cells += [
-                    row.record().get(name) for row in rows.read(self._transaction, numbers).rows()
-                ]
-            else:
-                cells += [from_json(own).get(name) for own in found.fields]
+            records: Iterator[dict[str, Any]] = map(from_json, found.fields)
+            if name in map(self._spelled.get, set(found.bodies)):
+                records = map(rows.Row.record, rows.read(self._transaction, numbers).rows())
+            cells += [record.get(name) for record in self._respelled(records)]
         return cells
 
     def records(self, which: Rows) -> Iterator[dict[str, Any]]:
         for numbers in batches_of(self._snapshot, which):
-            yield from map(rows.Row.record, rows.read(self._transaction, numbers).rows())
+            found = rows.read(self._transaction, numbers).rows()
+            yield from self._respelled(map(rows.Row.record, found))
+
+    def sections(self) -> tuple[Iterable[int], dict[int, Section]]:
+        by_document, files = holdings.sections(self._transaction)
+        return (
+            by_document.get(own, holdings.NO_FILE) for own in self._snapshot.numbers.tolist()
+        ), files
+
+    def _respelled(self, records: Iterator[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+        """A record that has two spellings has two columns, and keeps both."""
+
+        def respell(record: dict[str, Any]) -> dict[str, Any]:
+            own = {self._spelled.get(name, name): cell for name, cell in record.items()}
+            return own if len(own) == len(record) else record
+
+        return records if len(self.header) == len(self._spelled) else map(respell, records)
 
 
 def batches_of(snapshot: Snapshot, which: Rows) -> Iterator[list[int]]:

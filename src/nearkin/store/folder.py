@@ -37,7 +37,7 @@ class Store:
     def latest(self) -> Snapshot:
         """The last commit, by anyone."""
         known = self._latest
-        if known and known.manifest.generation == self.catalogue.generation():
+        if known and known.manifest.mark == self.catalogue.mark():
             return known
         with self.reading() as (_, snapshot):
             return snapshot
@@ -154,6 +154,10 @@ class Handle:
 
 
 IndexLike = Handle | str | os.PathLike[str]
+
+
+def exists(index: IndexLike) -> bool:
+    return isinstance(index, Handle) or is_index(index)
 
 
 def store_of(index: IndexLike, *, create: bool = False) -> Store:

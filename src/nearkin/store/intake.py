@@ -76,7 +76,8 @@ class ContentIds:
     def __call__(self, incoming: Incoming, *, feed: bool, vectors: bool) -> list[str]:
         ids = []
         for record, text in zip(incoming.records, incoming.batch.texts, strict=True):
-            if feed and record["guid"]:  # an entry that is edited stays the same entry
+            # An entry that is edited stays the same entry. A bare number could be any feed's guid.
+            if feed and record["guid"] and (record["url"] or ":" in record["guid"]):
                 record = {"guid": record["guid"], "url": record["url"]}
             said = encoded(content(record)) + text * vectors
             digest = hashlib.sha256(said).hexdigest()[:_ID_DIGITS]

@@ -10,7 +10,7 @@ from typing import Any
 from nearkin.options import Source
 from nearkin.runtime import scope
 from nearkin.sources import loading
-from nearkin.sources.columns import Reading, gather, select
+from nearkin.sources.columns import Reading, gather, select, unnamed_columns
 from nearkin.sources.documents import Documents
 from nearkin.store.documents import StoredDocuments
 from nearkin.store.folder import Handle, Store, is_index, store_of
@@ -44,6 +44,8 @@ def _load_index(store: Store, reading: Reading) -> Documents:
     stored.paths += reading.other_inputs
     recorded, [table] = Reading.of(stored.recorded), stored.tables
     reading = reading.suited_to(table)
+    if snapshot.manifest.guessed and not (reading.guess or reading.asked):
+        raise unnamed_columns(table)
     if (reading.columns, reading.vectors) == (recorded.columns, recorded.vectors):
         reading = dataclasses.replace(reading, columns=(), vectors=())
     if reading.id == recorded.id:

@@ -42,6 +42,20 @@ class Part(msgspec.Struct, frozen=True):
     removed: Receipt | None = None
 
 
+class Stories(msgspec.Struct, frozen=True):
+    """What `cluster --save` has done, and the options that it was given."""
+
+    last: int = 0  #: the highest number that a story has had
+    saves: int = 0
+    threshold: float | None = None
+    date: str | None = None
+    window: float | None = None  #: in seconds
+
+    def continuing(self, before: Stories) -> Stories:
+        given = {name: own for name, own in msgspec.structs.asdict(self).items() if own is not None}
+        return msgspec.structs.replace(before, **given)
+
+
 class Manifest(msgspec.Struct, frozen=True, dict=True):
     generation: int = 0
     numbers: int = 0  #: how many document numbers have been given out; none is used again
@@ -52,6 +66,9 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
     analysis: str | None = None  #: the fingerprint of the rules that the postings follow
     parts: list[Part] = []
     sums: Receipt | None = None
+    guessed: bool = False  #: whether some text is one column of several, which nobody chose
+    contents: str = ""  #: a random name for this state of the documents
+    stories: Stories = Stories()
 
     @classmethod
     def read(cls, transaction: Transaction) -> Manifest:
@@ -60,6 +77,7 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
             [(generation, content, checksum)] = rows
             manifest = msgspec.json.decode(content, type=cls)
             if (generation, checksum) == (manifest.generation, zlib.crc32(content)):
+                vars(manifest)["mark"] = generation << 32 | checksum
                 return manifest
         except (TypeError, ValueError, msgspec.DecodeError):
             pass
@@ -69,6 +87,11 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         content = msgspec.json.encode(self)
         values = self.generation, content, zlib.crc32(content)
         transaction.run("UPDATE manifest SET generation = ?, content = ?, checksum = ?", *values)
+
+    @functools.cached_property
+    def mark(self) -> int:
+        """Tells it from the other manifests of this index, and of any that takes its place."""
+        return self.generation << 32 | zlib.crc32(msgspec.json.encode(self))
 
     @property
     def receipts(self) -> list[Receipt]:

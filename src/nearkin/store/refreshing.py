@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
 from nearkin.errors import InputError
-from nearkin.options import FilePath, InputOptions
+from nearkin.options import FilePath, InputOptions, TypedPath
 from nearkin.sources import loading
-from nearkin.sources.columns import Reading, Selection, select
+from nearkin.sources.columns import Reading, Selection
 from nearkin.sources.files import File
 from nearkin.sources.reading import Outcome, read_all
 from nearkin.sources.tables import DocumentTable
 from nearkin.sources.walking import Found, Skipped, Unread
-from nearkin.store.adding import Adding, Delivery, settled
+from nearkin.sources.web import Address, Fetched
+from nearkin.store.adding import Adding, Delivery, Parts
 from nearkin.store.holdings import Origin, stamp_of
 from nearkin.store.intake import ContentIds
 
@@ -38,20 +39,33 @@ class Refreshing:
         self._some_read = False
         self._whole: list[int] = []  #: the files that are known in full
 
-    def add(self, paths: Sequence[FilePath], *, prune: bool) -> None:
-        for options, run in itertools.groupby(list(self._due(paths)), lambda own: own.options):
+    def add(
+        self,
+        sources: Sequence[FilePath | Address],
+        fetched: Mapping[Address, Fetched],
+        *,
+        prune: bool,
+    ) -> None:
+        paths = [own for own in sources if not isinstance(own, Address)]
+        for path in list(paths) if prune else ():
+            vanished = self._holdings.end_vanished(os.fspath(path))
+            self._adding.vanished.update(vanished)
+            if vanished and not os.path.lexists(path):
+                paths.remove(path)
+        addresses = {own: fetched[own] for own in sources if isinstance(own, Address)}
+        all_due = [*self._due(paths), *self._due_from_afar(addresses)]
+        for options, run in itertools.groupby(all_due, lambda own: own.options):
             due, reading = {own.found.name: own for own in run}, self._adding.reading(options)
             outcomes = read_all([own.found for own in due.values()], reading, in_parts=True)
             for name, members in itertools.groupby(outcomes, lambda own: own[0].name):
                 self._add_file(due[name], (own for _, own in members), reading)
         if prune:
-            for folder in filter(os.path.isdir, paths):
-                self._whole += self._holdings.end_vanished(os.fspath(folder))
-            abandoned = self._holdings.abandoned(self._whole)
+            abandoned = self._holdings.abandoned([*self._whole, *self._adding.vanished])
             self._adding.change.delete(abandoned)
             self._adding.tally["removed"] += len(abandoned)
-            self._some_read |= bool(abandoned)
-        loading.report(self._some_read, self.unread, self._skipped, paths)
+            self._some_read |= bool(self._adding.vanished)
+        names = [TypedPath(own.name) if isinstance(own, Address) else own for own in sources]
+        loading.report(self._some_read, self.unread, self._skipped, names)
 
     def _due(self, paths: Sequence[FilePath]) -> Iterator[_Due]:
         reading, found, places = self._adding.reading(self._given), [], {}
@@ -62,18 +76,36 @@ class Refreshing:
                 if isinstance(own, File) and own.content is None:
                     places[own.name] = os.path.join(real, own.shard) if own.incidental else real
         for own in loading.each_once(found):
-            if not isinstance(own, File) or own.name not in places:
-                yield _Due(own, self._given)
-                continue
-            origin, stamp = self._holdings.origin(places[own.name], own.name), stamp_of(own.name)
-            options = _overlaid(origin.options, self._given)
-            if stamp and (stamp, options) == (origin.stamp, origin.options):
-                self._adding.tally["unchanged"] += self._holdings.count(origin)
-                self._whole.append(origin.number)
-                self._some_read = True
+            if isinstance(own, File) and own.name in places:
+                origin = self._holdings.origin(places[own.name], own.name)
+                yield from self._unless_unchanged(own, origin, stamp_of(own.name))
             else:
-                own.encoding = options.get("encoding")
-                yield _Due(own, options, origin._replace(options=options, stamp=stamp))
+                yield _Due(own, self._given)
+
+    def _due_from_afar(self, addresses: Mapping[Address, Fetched]) -> Iterator[_Due]:
+        for address, (found, stamp) in {
+            own.name: fetched for own, fetched in addresses.items()
+        }.items():
+            if isinstance(found, Unread):
+                yield _Due(found, self._given)
+            else:
+                yield from self._unless_unchanged(
+                    found, self._holdings.origin(None, address), stamp
+                )
+
+    def _unless_unchanged(
+        self, file: File | None, origin: Origin, stamp: str | None
+    ) -> Iterator[_Due]:
+        options = overlaid(origin.options, self._given)
+        if file is None or (
+            stamp and file.content is None and (stamp, options) == (origin.stamp, origin.options)
+        ):
+            self._adding.tally["unchanged"] += self._holdings.count(origin)
+            self._whole.append(origin.number)
+            self._some_read = True
+        else:
+            file.encoding = options.get("encoding")
+            yield _Due(file, options, origin._replace(options=options, stamp=stamp))
 
     def _add_file(self, due: _Due, members: Iterable[Iterable[Outcome]], reading: Reading) -> None:
         adding, origin, whole = self._adding, due.origin, True
@@ -85,6 +117,7 @@ class Refreshing:
                     for selection, first_row in self._selections(outcomes, due, reading):
                         adding.add_table(selection, delivery, first_row)
                         whole, self._some_read = whole and selection.table.whole, True
+                        origin = origin and _as_read(origin, due.found.name, selection)
             except _UnreadError:
                 adding.tally, self._some_read, whole = tally, some_read, False
         if origin:
@@ -95,7 +128,7 @@ class Refreshing:
         self, outcomes: Iterable[Outcome], due: _Due, reading: Reading
     ) -> Iterator[tuple[Selection, int]]:
         """Each table, and the number of its first row."""
-        name, own_reading, row = None, reading, 1
+        name, parts = None, Parts(reading)
         for outcome in outcomes:
             if isinstance(outcome, Skipped):
                 self._skipped.append(outcome.name)
@@ -107,18 +140,25 @@ class Refreshing:
                 [(path, text)] = outcome.documents
                 outcome.documents[0] = due.origin.name + path.removeprefix(due.found.name), text
             if outcome.name != name:  # another sheet, and not the next part
-                name, own_reading, row = outcome.name, reading, 1
+                name, parts = outcome.name, Parts(reading)
+            row = parts.rows + 1
             try:
-                selection = select(outcome, own_reading)
+                selection = parts.select(outcome)
             except InputError as error:
                 self.unread.append(Unread(outcome.name, error))
                 raise _UnreadError from None
-            own_reading = settled(own_reading, selection)
             yield selection, row
-            row += len(outcome)
 
 
-def _overlaid(earlier: InputOptions, given: InputOptions) -> InputOptions:
+def _as_read(origin: Origin, name: str, selection: Selection) -> Origin:
+    """A guess is made once, or a change in the file could silently move its text elsewhere."""
+    options = origin.options
+    if selection.guessed and selection.table.name == name:  # and not one of its sheets or members
+        options = options | {"column": [selection.guessed]}
+    return origin._replace(options=options, separator=selection.table.separator)
+
+
+def overlaid(earlier: InputOptions, given: InputOptions) -> InputOptions:
     """A file is read as it was before, except where this call says otherwise."""
     chosen = {"column", "vectors"} if given.keys() & {"column", "vectors"} else set()
     kept = {name: value for name, value in earlier.items() if name not in chosen}

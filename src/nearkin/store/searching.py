@@ -6,15 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.join import Pairs
-from nearkin.join.postings import Block, nearest_posted
+from nearkin.join.postings import LEVEL_MASK, ROW_SHIFT, Block, nearest_posted
 from nearkin.options import By, Options
 from nearkin.runtime import feedback
-from nearkin.runtime.arrays import Floats
+from nearkin.runtime.arrays import Floats, Rows, spans
 from nearkin.runtime.keys import ABSENT, Keys, Numbers
 from nearkin.sources.documents import Documents
 from nearkin.sources.texts import Texts
 from nearkin.store.documents import StoredDocuments
 from nearkin.store.snapshot import Snapshot
+from nearkin.weights.groups import Groups
 from nearkin.weights.matrices import SparseVectors, Vectors
 from nearkin.weights.presets import differing, inherited, portable
 from nearkin.weights.space import Space, embed_texts
@@ -76,6 +77,35 @@ class Probe:
         both = list(zip(blocks, self._terms, strict=True))
         found = nearest_posted(left, self._factors, both, k, threshold)
         return found._replace(right=snapshot.rows_in(found.right))
+
+    def holders(self, columns: Rows) -> SparseVectors:
+        """For each of these columns of `space`, the index's rows that hold it and their values."""
+        snapshot, places, slots, values = self._snapshot, [], [], []
+        for part, block, terms in zip(snapshot.parts, snapshot.blocks, self._terms, strict=True):
+            part.segment.verify(terms[columns])
+            held, postings = np.flatnonzero(terms[columns] != ABSENT), block.postings
+            starts = postings.offsets[terms[columns[held]]].astype(np.int64)
+            sizes = postings.offsets[terms[columns[held]] + 1] - starts
+            entries = postings.entries[spans(starts, sizes)]
+            rows = entries >> ROW_SHIFT
+            own = postings.weights[entries & LEVEL_MASK] * block.scales[rows]
+            own *= np.repeat(self._factors[columns[held]], sizes)
+            places.append(np.repeat(held, sizes)[own > 0])
+            slots.append(rows[own > 0].astype(np.int64) + block.first)
+            values.append(own[own > 0])
+        place, slot, value = (
+            np.concatenate([np.zeros(0, np.int64), *own]) for own in (places, slots, values)
+        )
+        edges, order = Groups.of(place, len(columns))
+        holding = snapshot.rows_in(slot[order]).astype(np.uint32)
+        return SparseVectors(
+            edges[:-1],
+            edges[1:],
+            holding,
+            value[order].astype(np.float64),
+            snapshot.documents,
+            False,
+        )
 
     def _look_up(self, keys: Keys) -> Floats:
         frequency = np.zeros(len(keys), np.uint32)

@@ -5,18 +5,20 @@ import os
 from collections.abc import Iterator
 from typing import Annotated, Any, Unpack, cast
 
-from nearkin.errors import OptionError
+from nearkin.errors import InputError, OptionError
 from nearkin.options import FLAG, InputOptions, Merge, Option, Options, Source, flag, verb
 from nearkin.results.result import Summary
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
 from nearkin.sources.loading import paths_in
+from nearkin.sources.web import Address, Fetched, fetch_all, is_address
+from nearkin.store import holdings
 from nearkin.store.adding import Adding
 from nearkin.store.change import Change
-from nearkin.store.folder import IndexLike, store_of
+from nearkin.store.folder import IndexLike, Store, exists, store_of
 from nearkin.store.holdings import Holdings
 from nearkin.store.loading import load, names_an_index
-from nearkin.store.refreshing import Refreshing
+from nearkin.store.refreshing import Refreshing, overlaid
 from nearkin.weights.presets import differing, portable, refuse_for_vectors
 
 _COUNTS = ("added", "updated", "unchanged", "removed")
@@ -40,29 +42,38 @@ def add(
 ) -> Summary:
     """Add documents to an index, or bring it up to date with its sources.
 
-    The index is made if it does not exist, and records the options that it is first given. All of
-    the call's changes are committed at once. The result counts the documents that were `added`,
-    `updated`, `unchanged` and `removed`, and the `documents` that the index now has.
+    A source may also be the http or https address of a feed or page. The index is made if it does
+    not exist, and records the options that it is first given. All of the call's changes are
+    committed at once. The result counts the documents that were `added`, `updated`, `unchanged`
+    and `removed`, and the `documents` that the index now has.
     """
     given, terms = _input_options(options), portable(options)
-    items = [own for source in sources for own in _items(source)]
+    items = [own for source in sources for own in _items(source, options)]
     paths = [own for own in items if isinstance(own, os.PathLike) and not names_an_index(own)]
-    if prune and not paths:
+    addresses = [own for own in items if isinstance(own, Address)]
+    if prune and not (paths or addresses):
         raise OptionError("--prune compares the index with files and folders. Name some.")
     for path in paths:  # a slip of the name should not leave an empty index behind
-        if os.fspath(path) != "-":
+        if os.fspath(path) != "-" and not (prune and exists(index)):
             File.at(path)
     store, unread = store_of(index, create=True), []
-    # Before the write lock, since an index may be added to itself.
+    # Before the write lock, since servers can be slow and an index may be added to itself.
+    fetched = _fetch(store, addresses, given) if addresses else {}
     items = [load(own, Reading()).tables[0] if names_an_index(own) else own for own in items]
 
     with store.changing(merge=merge, rebuild=rebuild) as change:
+        if rebuild and not items and given:
+            raise OptionError(
+                f"{flag(next(iter(given)))} needs a source to read: --rebuild keeps the texts."
+            )
         _record(change, terms, given, store.name, may_change=rebuild)
         adding = Adding(change, Holdings(change.transaction, store.folder), replace=replace)
-        for named, run in itertools.groupby(items, lambda own: isinstance(own, os.PathLike)):
+        for named, run in itertools.groupby(
+            items, lambda own: isinstance(own, os.PathLike | Address)
+        ):
             if named:
                 refreshing = Refreshing(adding, given)
-                refreshing.add(list(run), prune=prune)
+                refreshing.add(list(run), fetched, prune=prune)
                 unread += [own.name for own in refreshing.unread]
             for source in () if named else run:
                 adding.add_object(source, given)
@@ -72,13 +83,33 @@ def add(
     return Summary(counts | {"documents": change.documents}, unread)
 
 
-def _items(source: Source) -> list[Any]:
+def _items(source: Source, options: Options) -> list[Any]:
     """A list of paths is so many sources."""
+    if is_address(source):
+        return [Address(source)]
     if isinstance(source, Iterator):
         first = list(itertools.islice(source, 1))
         source = itertools.chain(first, source)
         source = list(source) if paths_in(first) else source
+    listed = isinstance(source, list | tuple) and source and not options.get("text")
+    if listed and all(is_address(own) and len(own.split()) == 1 for own in source):
+        raise InputError(
+            "Strings in a list are taken as texts. To fetch addresses, give each as a source of "
+            "its own: add(index, *addresses). To store them as texts, pass text=True."
+        )
     return list(paths_in(source)) or [source]
+
+
+def _fetch(store: Store, addresses: list[Address], given: InputOptions) -> dict[Address, Fetched]:
+    """A server need not send again what the index has, read in the same way."""
+    with store.catalogue.reading() as transaction:
+        last = {own: holdings.last_fetch(transaction, own.name) for own in addresses}
+    return fetch_all(
+        {
+            own: stamp if overlaid(used, given) == used else None
+            for own, (used, stamp) in last.items()
+        }
+    )
 
 
 def _input_options(options: Options) -> InputOptions:

@@ -28,7 +28,7 @@ def info(
             checking.check(transaction, snapshot)
             feedback.remark(f"Every checksum of {store.name} is right.")
         [(files, pages)] = transaction.run(
-            "SELECT (SELECT count(*) FROM sources), page_count * page_size"
+            "SELECT (SELECT count(*) - 1 FROM sources), page_count * page_size"
             " FROM pragma_page_count, pragma_page_size"
         )
     manifest = snapshot.manifest

@@ -55,12 +55,7 @@ def look_up(
     space = embed(documents, options, default, queries, named=wanted.explain)
     note_blanks(space.source.blank, documents)
     left = _left(space, asked)
-    if wanted.allowed is None:
-        found = join.nearest(left, space.source, wanted.k, wanted.threshold)
-    else:
-        rows = np.flatnonzero(wanted.allowed)
-        found = join.nearest(left, space.source.take(rows), wanted.k, wanted.threshold)
-        found = found._replace(right=rows[found.right])
+    found = join.nearest_among(left, space.source, wanted.k, wanted.threshold, wanted.allowed)
     return Hits(found, left.blank, explain_pairs(space, left, found) if wanted.explain else None)
 
 

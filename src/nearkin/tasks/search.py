@@ -110,7 +110,12 @@ def search(
         feedback.notice("The query is blank, so it matches nothing.")
     elif conditions and allowed is not None and not allowed.any():
         feedback.remark("No document passes --where.")
-    elif not hits.pairs.size and documents.fields and _drops_stop_words(documents, options):
+    elif (
+        not hits.pairs.size
+        and len(documents)
+        and documents.fields
+        and _drops_stop_words(documents, options)
+    ):
         feedback.remark('No hits. To search for words such as "the", add --stop-words none.')
     if explain:
         columns["terms"] = hits.terms

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.runtime.arrays import spans
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import ABSENT, Keys, KeyTable, Numbers, distinct
 from nearkin.sources.texts import ListTexts
@@ -95,8 +96,7 @@ def plain_words(text: str, *, grams: int = 0) -> Words:
     rules = TermRules(grams=grams)
     written, _ = rules.splitter().split(*ListTexts([text]).encode(slice(None)))
     words, starts, stops = _fold(written, rules)
-    lengths = stops - starts
-    return words.take(np.repeat(stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum()))
+    return words.take(spans(starts, stops - starts))
 
 
 def _fold(written: Words, rules: TermRules) -> tuple[Words, NDArray[np.int64], NDArray[np.int64]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.runtime import jit, threads
-from nearkin.runtime.arrays import Floats, Offsets
+from nearkin.runtime.arrays import Floats, Offsets, spans
 from nearkin.runtime.jit import kernel, subroutine
 
 _ROUNDING_NOISE = 1e-14
@@ -49,15 +50,47 @@ class SparseVectors(NamedTuple):
         entries = slice(self.starts[row], self.stops[row])
         return self.columns[entries], self.values[entries]
 
-    def to_scipy(self) -> Any:
-        from scipy.sparse import csr_matrix
-
+    def packed(self) -> tuple[Offsets, NDArray[np.uint32], Floats]:
+        """The offsets, columns and values of the rows, end to end."""
         offsets = np.concatenate([[0], np.cumsum(self.sizes)])
         entries: Any = slice(offsets[-1])
         if not np.array_equal(offsets[:-1], self.starts):
-            entries = np.repeat(self.starts - offsets[:-1], self.sizes) + np.arange(offsets[-1])
-        columns = self.columns[entries].view(np.int32)
-        return csr_matrix((self.values[entries], columns, offsets), (self.height, self.width))
+            entries = spans(self.starts, self.sizes)
+        return offsets, self.columns[entries], self.values[entries]
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_matrix
+
+        offsets, columns, values = self.packed()
+        return csr_matrix((values, columns.view(np.int32), offsets), (self.height, self.width))
+
+    def frequencies(self) -> NDArray[np.uint32]:
+        """How many rows hold each column."""
+        return column_frequencies(self.starts, self.stops, self.columns, self.width)
+
+    def row_sums(self) -> Floats:
+        offsets, _, values = self.packed()
+        return np.diff(np.concatenate([[0], np.cumsum(values)])[offsets])
+
+    def narrowed(self) -> tuple[SparseVectors, Offsets]:
+        """The same rows over only the columns that they use, and which those are."""
+        used = self.frequencies() > 0
+        offsets, columns, values = self.packed()
+        columns = (np.cumsum(used, dtype=np.uint32) - np.uint32(1))[columns]
+        narrow = SparseVectors(
+            offsets[:-1], offsets[1:], columns, values, int(used.sum()), self.signed
+        )
+        return narrow, np.flatnonzero(used)
+
+    def transposed(self) -> SparseVectors:
+        """A row for each column, with its entries in order. These rows are not of unit length."""
+        size = int(self.sizes.sum())
+        jit.expect(2 * size)
+        starts = np.concatenate([[0], np.cumsum(self.frequencies(), dtype=np.int64)])[:-1]
+        entries = np.empty(size, np.uint32), np.empty(size)
+        flipped = SparseVectors(starts, starts.copy(), *entries, self.height, self.signed)
+        _transpose(self, flipped)
+        return flipped
 
 
 class DenseVectors(NamedTuple):
@@ -123,6 +156,36 @@ def unit_vectors(matrix: Any) -> Vectors:
     return vectors
 
 
+def as_sparse(vectors: Vectors) -> SparseVectors:
+    if isinstance(vectors, SparseVectors):
+        return vectors
+    rows, columns = np.nonzero(vectors.values)
+    edges, values = (
+        np.searchsorted(rows, np.arange(vectors.height + 1)),
+        vectors.values[rows, columns],
+    )
+    signed = bool(values.min(initial=0) < 0)
+    return SparseVectors(
+        edges[:-1], edges[1:], columns.astype(np.uint32), values, vectors.width, signed
+    )
+
+
+def column_frequencies(
+    starts: Offsets, stops: Offsets, columns: NDArray[np.uint32], width: int
+) -> NDArray[np.uint32]:
+    """How many of the rows hold each column."""
+
+    def count(share: slice) -> NDArray[np.uint32]:
+        counts = np.zeros(width, np.uint32)
+        _count_columns(starts[share], stops[share], columns, counts)
+        return counts
+
+    # Each thread needs counts of its own, which only rows enough repay.
+    sizes = stops - starts + 1
+    shares = threads.shares(sizes) if sizes.sum() > 4 * width * threads.count() else [slice(None)]
+    return functools.reduce(np.add, threads.run(count, shares))
+
+
 def blend(vectors: Vectors, towards: Sequence[int], away: Sequence[int]) -> Vectors:
     """One row: the mean of the rows `towards`, less the mean of the rows `away`, at unit length."""
     total = np.zeros(vectors.width)
@@ -147,6 +210,23 @@ def side_by_side(parts: Sequence[Vectors], scales: Sequence[float]) -> Vectors:
 
     scaled = [part.to_scipy() * scale for part, scale in zip(parts, scales, strict=True)]
     return unit_vectors(hstack(scaled, format="csr"))
+
+
+@kernel
+def _count_columns(starts: Offsets, stops: Offsets, columns: Any, counts: Any) -> None:
+    for row in range(len(starts)):
+        for column in columns[starts[row] : stops[row]]:
+            counts[column] += 1
+
+
+@kernel
+def _transpose(vectors: SparseVectors, flipped: SparseVectors) -> None:
+    for row in range(len(vectors.starts)):
+        for at in range(np.uint64(vectors.starts[row]), np.uint64(vectors.stops[row])):
+            column = vectors.columns[at]
+            place = np.uint64(flipped.stops[column])
+            flipped.columns[place], flipped.values[place] = row, vectors.values[at]
+            flipped.stops[column] += 1
 
 
 @kernel

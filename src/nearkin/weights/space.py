@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, OptionError
 from nearkin.options import By, Options
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats
@@ -19,7 +19,7 @@ from nearkin.sources.texts import Texts
 from nearkin.text.counting import count_terms
 from nearkin.weights.matrices import Vectors, side_by_side, unit_vectors
 from nearkin.weights.presets import Recipe, inherited, recipe, refuse_for_vectors
-from nearkin.weights.weighting import Vocabulary, column_names, row_weights, weigh
+from nearkin.weights.weighting import Vocabulary, column_names, row_lengths, row_weights, weigh
 
 Namer = Callable[[NDArray[Any]], list[str]]
 
@@ -33,6 +33,8 @@ class Space(NamedTuple):
     names: Namer | None = None
     #: A query's weights before scaling to unit length, in the order of `queries.row`.
     weights: Callable[[int], Floats] | None = None
+    #: The lengths of the source's rows and of the queries, before that scaling.
+    lengths: Callable[[], list[Floats]] | None = None
 
 
 def embed(
@@ -55,6 +57,19 @@ def embed(
         for field, other in zip(documents.fields, asked, strict=True)
     ]
     return spaces[0] if len(spaces) == 1 else _combined(spaces, documents.fields)
+
+
+def as_given(space: Space, documents: Documents, queries: Documents | None) -> tuple[Any, Any]:
+    """The source and the queries as matrices, at their own lengths. The space must be `named`."""
+    if documents.matrix is not None:
+        return documents.matrix.astype(np.float64), (queries or documents).matrix.astype(np.float64)
+    if space.lengths is None:
+        raise OptionError("Distances need one text for each document. Name one --column.")
+    source, asked = (
+        own.to_scipy().multiply(lengths[:, None]).tocsr()
+        for own, lengths in zip((space.source, space.queries), space.lengths(), strict=True)
+    )
+    return source, asked
 
 
 def check_comparable(documents: Documents, queries: Documents) -> None:
@@ -96,12 +111,14 @@ def embed_texts(
     spellings = vocabulary.spellings
     del vocabulary  # its table of keys may be as large as the vectors
     names = functools.partial(column_names, spellings) if named else None
-    weights = None
+    weights = lengths = None
     if named:
-        weights = functools.partial(row_weights, list(asked), factors=factors, weighting=weighting)
+        sides = list(own), list(asked)
+        weights = functools.partial(row_weights, sides[1], factors=factors, weighting=weighting)
+        lengths = lambda: [row_lengths(side, factors, weighting) for side in sides]  # noqa: E731
     source = weigh(own, factors, weighting)
     others = source if queries is None else weigh(asked, factors, weighting)
-    return Space(source, others, names, weights)
+    return Space(source, others, names, weights, lengths)
 
 
 def _matching(queries: Documents, documents: Documents) -> Sequence[Texts]:

@@ -170,6 +170,11 @@ def row_weights(
     raise IndexError(row)
 
 
+def row_lengths(blocks: Sequence[Placed], factors: Floats, weighting: Weighting) -> Floats:
+    rows = range(sum(block.height for block in blocks))
+    return np.array([np.linalg.norm(row_weights(blocks, row, factors, weighting)) for row in rows])
+
+
 def column_names(spellings: Sequence[Spelling], columns: NDArray[Any]) -> list[str]:
     """Spell out the terms of these columns, each of which one of the blocks must hold."""
     wanted, positions = np.unique(columns, return_inverse=True)

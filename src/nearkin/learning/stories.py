@@ -1,0 +1,181 @@
+"""Groups vectors into stories, at the threshold that suits them.
+
+Each document is linked to its nearest neighbours, and the graph is cut into communities at one
+threshold after another, from high to low. The cut that is kept is the one in which documents are
+most clearly nearer to their own story than to the next.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin import join
+from nearkin.join import Pairs
+from nearkin.learning import communities
+from nearkin.learning.communities import Graph
+from nearkin.runtime import feedback
+from nearkin.runtime.arrays import Floats, Rows
+from nearkin.runtime.keys import distinct, spread_sample
+from nearkin.weights.groups import Groups, summed_cosines
+from nearkin.weights.matrices import SparseVectors, Vectors, as_sparse
+
+NEIGHBOURS = 30
+#: The thresholds that are tried: twelve for each factor of ten.
+THRESHOLDS = [float(f"{10 ** (-step / 12):.2g}") for step in range(3, 61)]
+
+#: The mean cosine with its own story that a lone document is credited with.
+_LONE = 0.4
+_JUDGED_ROWS = 2000
+#: The descent ends once a cut's merit is under this share of the best.
+_GIVE_UP = 0.6
+_FEWEST_PERIOD_ROWS = 64
+
+
+class Timeline(NamedTuple):
+    times: Floats  #: by row, in seconds; NaN where unknown
+    window: float  #: the most that linked documents may be apart
+
+
+class Grouping(NamedTuple):
+    stories: Rows  #: by row; numbered from 0 in order of appearance
+    threshold: float
+    copies: Rows  #: by row; a number that only its copies share
+
+
+def stories(vectors: Vectors, threshold: float | None, timeline: Timeline | None) -> Grouping:
+    if timeline:
+        timeline = timeline._replace(times=_all_dated(vectors, timeline.times))
+    nodes, firsts = _nodes(vectors, timeline)
+    own = vectors.take(firsts)
+    links = _links_within(own, timeline, nodes) if timeline else join.nearest(own, None, NEIGHBOURS)
+    # A link counts fully only between two documents that are each other's nearest.
+    graph = Graph.of(len(firsts), links.left, links.right, links.scores / links.ranks() ** 0.5 / 2)
+    if threshold is not None:
+        *_, (_, found) = _cuts(graph, [*(own for own in THRESHOLDS if own > threshold), threshold])
+        return Grouping(found[nodes], threshold, nodes)
+
+    judge = _Judge(as_sparse(own), graph)
+    best = -1.0, THRESHOLDS[0], np.arange(len(firsts))
+    for tried, found in _cuts(graph, THRESHOLDS):
+        merit, separable = judge.merit(found)
+        best = (merit, tried, found) if merit > best[0] + 1e-12 else best
+        if merit < _GIVE_UP * best[0] or not separable:
+            break
+    return Grouping(best[2][nodes], best[1], nodes)
+
+
+def continued(grouping: Grouping, saved: Rows, last: int) -> Rows:
+    """Story numbers for a new grouping of documents, of which some have a `saved` one (else 0).
+
+    Those keep it. The others join the saved story that has most documents in their group, among
+    those that are mainly there; failing that they start one, numbered after `last`. A copy of a
+    saved document joins it, whatever the group.
+    """
+    (found, _, copies), known = grouping, np.flatnonzero(saved)
+    of_copy = np.zeros(len(saved), np.int64)
+    of_copy[copies[known]] = saved[known]
+    saved = np.where(saved > 0, saved, of_copy[copies])
+    pairs, counts = np.unique(found[known] << 32 | saved[known], return_counts=True)
+    order = np.lexsort((pairs, -counts))
+    groups, numbers = pairs[order] >> 32, pairs[order] & 0xFFFFFFFF
+    homes = np.sort(np.unique(numbers, return_index=True)[1])
+    heirs = np.zeros(found.max(initial=-1) + 1, np.int64)
+    for chosen in (np.arange(len(groups)), homes):
+        own, firsts = np.unique(groups[chosen], return_index=True)
+        heirs[own] = numbers[chosen][firsts]
+    orphans = np.flatnonzero(heirs == 0)
+    heirs[orphans] = last + 1 + np.arange(len(orphans))
+    return np.where(saved > 0, saved, heirs[found])
+
+
+def _cuts(graph: Graph, thresholds: list[float]) -> Iterator[tuple[float, Rows]]:
+    """Each starts from the one before, so a given threshold has the cut that it has when chosen."""
+    found = np.arange(graph.size)
+    with feedback.progress("Grouping", len(thresholds)) as advance:
+        for threshold in thresholds:
+            # As everywhere, a threshold includes its own value.
+            found = communities.improved(graph, found, max(threshold - 5e-7, 0.0))
+            advance(1)
+            yield threshold, found
+
+
+class _Judge:
+    """A cut's merit is like its silhouette: the mean over documents of (a - b)² s^¼, where a is
+    the mean cosine with the own story, b that with the nearest other, and s the story's size.
+    Without s, the tight knots of near-copies inside a large story would win."""
+
+    def __init__(self, vectors: SparseVectors, graph: Graph) -> None:
+        self._vectors, self._rows = vectors, spread_sample(graph.size, _JUDGED_ROWS)
+        ends = np.repeat(np.arange(graph.size), np.diff(graph.offsets))
+        self._links = ends, graph.neighbours
+        judged = np.isin(ends, self._rows)
+        self._judged = np.searchsorted(self._rows, ends[judged]), graph.neighbours[judged]
+
+    def merit(self, found: Rows) -> tuple[float, bool]:
+        """Also says whether any link still leads from one story to another."""
+        groups, rows, (places, others) = Groups.of(found), self._rows, self._judged
+        sizes, own = groups.sizes, found[rows]
+        across = found[others] != own[places]
+        rivals = (places[across] << 32 | found[others[across]]).astype(np.uint64)
+        rivals = rivals[distinct(rivals)[1]].astype(np.int64)
+        places, targets = rivals >> 32, rivals & 0xFFFFFFFF
+        sums = summed_cosines(
+            self._vectors, groups, np.append(rows, rows[places]), np.append(own, targets)
+        )
+        inside = np.where(
+            sizes[own] > 1, (sums[: len(rows)] - 1) / np.maximum(sizes[own] - 1, 1), _LONE
+        )
+        outside = np.zeros(len(rows))
+        np.maximum.at(outside, places, sums[len(rows) :] / sizes[targets])
+        merits = np.maximum(inside - outside, 0) ** 2 * sizes[own] ** 0.25
+        separable = len(rivals) > 0 or (found[self._links[0]] != found[self._links[1]]).any()
+        return float(merits.sum()) / max(len(rows), 1), bool(separable)
+
+
+def _nodes(vectors: Vectors, timeline: Timeline | None) -> tuple[Rows, Rows]:
+    """Each row's node, and each node's first row. Copies are one node, unless far apart in time."""
+    firsts = join.first_copies(vectors)
+    if timeline:
+        order = np.lexsort((timeline.times, firsts))
+        apart = (np.diff(firsts[order]) != 0) | (np.diff(timeline.times[order]) > timeline.window)
+        firsts[order] = np.concatenate([[0], np.cumsum(apart)])[: len(order)]
+    numbers, rows = distinct(firsts.astype(np.uint64))
+    return numbers.astype(np.int64), rows.astype(np.int64)
+
+
+def _all_dated(vectors: Vectors, times: Floats) -> Floats:
+    """A document without a date takes that of the nearest with one."""
+    unknown = np.flatnonzero(np.isnan(times))
+    filled = np.nan_to_num(times)
+    if 0 < len(unknown) < len(times):
+        found = join.nearest_among(vectors.take(unknown), vectors, 1, 0, ~np.isnan(times))
+        filled[unknown[found.left]] = times[found.right]
+    return filled
+
+
+def _links_within(vectors: Vectors, timeline: Timeline, nodes: Rows) -> Pairs:
+    """Each node's nearest among those near it in time, found a period at a time."""
+    starts, ends = np.full(vectors.height, np.inf), np.full(vectors.height, -np.inf)
+    np.minimum.at(starts, nodes, timeline.times)
+    np.maximum.at(ends, nodes, timeline.times)
+    order, window, found = np.argsort(starts, kind="stable"), timeline.window, []
+    times, edges = starts[order], [0]
+    while edges[-1] < len(order):
+        stop = int(np.searchsorted(times, times[edges[-1]] + window, "right"))
+        edges.append(max(stop, edges[-1] + _FEWEST_PERIOD_ROWS))
+    for first, stop in itertools.pairwise(edges):
+        rows = np.sort(order[first:stop])
+        near = (ends >= starts[rows].min() - window) & (starts <= ends[rows].max() + window)
+        # Some neighbours will prove too far from a particular row, so more are asked for.
+        k = 2 * NEIGHBOURS + _FEWEST_PERIOD_ROWS * (len(rows) <= _FEWEST_PERIOD_ROWS)
+        own = join.nearest_among(vectors.take(rows), vectors, k, 0, near)
+        left, right = rows[own.left], own.right
+        gaps = np.maximum(starts[left] - ends[right], starts[right] - ends[left])
+        found.append(
+            own._replace(left=left).take((gaps <= window) & (left != right)).best(NEIGHBOURS)
+        )
+    return Pairs.concatenate(found).ordered()

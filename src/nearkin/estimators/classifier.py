@@ -96,10 +96,10 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._shares = np.bincount(codes) / len(codes)
         with threads.limit(self.threads):
             vectors = unit_vectors(X)
+            self._examples = HeldExamples(vectors)
             self._given = X if self._by_distance else None
             codes = codes if self._by_distance else np.where(vectors.blank, -1, codes)
-            self._model = labelling.fit(vectors, codes, len(self.classes_), self._method)
-        self._examples = HeldExamples(vectors)
+            self._model = labelling.fit(self._examples, codes, len(self.classes_), self._method)
         if self._vectorizer:
             del self.n_features_in_  # a text has no number of features
         return self

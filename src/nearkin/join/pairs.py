@@ -58,7 +58,10 @@ class Pairs(NamedTuple):
 
     def ranks(self) -> Rows:
         """Each pair's place among its left row's, from 1. The pairs must be ordered."""
-        return np.arange(1, self.size + 1) - np.searchsorted(self.left, self.left)
+        places = np.arange(self.size)
+        firsts = places.copy()
+        firsts[1:] *= self.left[1:] != self.left[:-1]
+        return places + 1 - np.maximum.accumulate(firsts)
 
     def best(self, k: int) -> Pairs:
         """Each left row's `k` best pairs, ordered."""

@@ -1,8 +1,8 @@
 """Cuts a graph into communities by the constant Potts objective (Traag and others, 2011).
 
 A community earns the strength of each link inside it, and pays a threshold for each pair of its
-members. The search is Louvain's: move nodes, then whole communities, for as long as that pays.
-Communities are then split into their connected parts, which is what Leiden's method guarantees.
+members. The search is Louvain's, of moves of whole communities and of single nodes, with Leiden's
+queue of those that are worth another look.
 """
 
 from __future__ import annotations
@@ -56,22 +56,15 @@ class _Scratch(NamedTuple):
 
 
 def improved(graph: Graph, communities: Rows, threshold: float) -> Rows:
-    """Each node's community, from a start. Communities are numbered by their first nodes."""
-    jit.expect(10 * (len(graph.neighbours) + graph.size))
+    """Each node's community, from a start that suited a threshold a little higher."""
+    jit.expect(6 * (len(graph.neighbours) + graph.size))
+    communities = _moved(graph, Groups.of(communities), communities, communities, threshold)
     nodes = np.arange(graph.size)
-    communities = _moved(
-        graph, Groups(np.arange(graph.size + 1), nodes), nodes, communities, threshold
-    )
-    merged = False
-    while True:
-        joined = _moved(graph, Groups.of(communities), communities, communities, threshold)
-        if joined.max(initial=0) == communities.max(initial=0):
-            break
-        communities, merged = joined, True
-    if merged:
-        communities = _moved(
-            graph, Groups(np.arange(graph.size + 1), nodes), nodes, communities, threshold
-        )
+    return _moved(graph, Groups(np.arange(graph.size + 1), nodes), nodes, communities, threshold)
+
+
+def connected(graph: Graph, communities: Rows) -> Rows:
+    """The communities' connected parts, numbered by their first nodes. They earn no less."""
     parts = np.full(graph.size, -1)
     _connect(graph, communities, parts, np.empty(graph.size, np.int64))
     return parts

@@ -53,10 +53,10 @@ class HeldExamples:
         return join.nearest_among(left, self.vectors, k, threshold, allowed)
 
     def holders(self, columns: Rows) -> SparseVectors:
-        return self._transposed.take(columns)
+        return self.transposed.take(columns)
 
     @functools.cached_property
-    def _transposed(self) -> SparseVectors:
+    def transposed(self) -> SparseVectors:
         return as_sparse(self.vectors).transposed()
 
 
@@ -90,16 +90,18 @@ def usual_k(examples: int) -> int:
     return min(max(round(examples**0.5 / 2), 1), _MOST_NEIGHBOURS)
 
 
-def fit(vectors: Vectors, codes: Rows, labels: int, method: Method) -> Model:
+def fit(examples: HeldExamples, codes: Rows, labels: int, method: Method) -> Model:
     """`codes` has each example's label, or -1, as a blank one must."""
+    vectors = examples.vectors
     if method == "knn" or (codes < 0).all():
-        return Model(
-            codes, np.zeros((len(codes), 0), np.float32), np.zeros(labels), np.zeros(labels), 0.0
-        )
+        unweighted = np.zeros((len(codes), 0), np.float32)
+        return Model(codes, unweighted, np.zeros(labels), np.zeros(labels), 0.0)
     if method == "centroid":
         return linear.centroids(as_sparse(vectors), codes, labels)
     of_terms = isinstance(vectors, SparseVectors) and not vectors.signed
-    return linear.train(as_sparse(vectors), codes, labels, of_terms=of_terms)
+    return linear.train(
+        as_sparse(vectors), examples.transposed if of_terms else None, codes, labels
+    )
 
 
 def by_model(

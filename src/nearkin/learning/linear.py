@@ -50,7 +50,8 @@ class Weights(NamedTuple):
     focus: Floats  #: a factor for the term's square; 0 if no example holds it
 
 
-def train(vectors: SparseVectors, codes: Rows, labels: int, *, of_terms: bool) -> Model:
+def train(vectors: SparseVectors, holders: SparseVectors | None, codes: Rows, labels: int) -> Model:
+    """`holders` is the transpose of `vectors`, if their columns are terms."""
     rows = np.flatnonzero(codes >= 0)
     if len(codes) * labels > LARGEST:
         raise OptionError(
@@ -62,11 +63,11 @@ def train(vectors: SparseVectors, codes: Rows, labels: int, *, of_terms: bool) -
         codes, np.zeros((len(codes), labels), np.float32), np.zeros(labels), np.zeros(labels), 0.0
     )
     scales = np.ones(vectors.width)
-    if of_terms:
+    if holders:
         totals = np.bincount(codes[rows], own.row_sums(), labels)
         np.divide(1, totals, out=model.shares, where=totals > 0)
         model = model._replace(smoothing=_SMOOTHING / totals[totals > 0].mean())
-        _focus(own.transposed(), codes[rows], model.shares, np.zeros(labels), scales)
+        _focus(holders, codes, model.shares, np.zeros(labels), scales)
     model.coefficients[rows], model.intercepts[:] = svm.train(
         own, np.sqrt(scales), codes[rows], labels
     )
@@ -127,9 +128,9 @@ def _focus_of(rates: Floats, total: float) -> float:
     """From 1 for a term of one label to 0 for one of all alike, plus the least."""
     entropy = 0.0
     for rate in rates:
-        if rate > 0:
+        if 0 < rate < total:
             entropy -= rate / total * np.log(rate / total)
-    return 1 + _LEAST_FOCUS - entropy / np.log(max(len(rates), 2))
+    return 1 + _LEAST_FOCUS - (entropy / np.log(len(rates)) if entropy else 0.0)
 
 
 @kernel
@@ -159,7 +160,7 @@ def _weigh(holders: SparseVectors, model: Model, weights: Weights) -> None:
         if model.smoothing:
             for label in range(len(rates)):
                 if rates[label]:
-                    rates[label] = _BAYES_SHARE * np.log1p(rates[label] / model.smoothing)
+                    rates[label] = _BAYES_SHARE * np.log(1 + rates[label] / model.smoothing)
 
 
 @kernel

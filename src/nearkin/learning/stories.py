@@ -28,10 +28,12 @@ NEIGHBOURS = 30
 THRESHOLDS = [float(f"{10 ** (-step / 12):.2g}") for step in range(3, 61)]
 
 #: The mean cosine with its own story that a lone document is credited with.
-_LONE = 0.4
-_JUDGED_ROWS = 2000
+_LONE = 0.45
+#: A story stands apart only where it is this many times as near as the next.
+_CLEARLY = 1.2
+_JUDGED_ROWS = 1000
 #: The descent ends once a cut's merit is under this share of the best.
-_GIVE_UP = 0.6
+_GIVE_UP = 0.7
 _FEWEST_PERIOD_ROWS = 64
 
 
@@ -56,7 +58,7 @@ def stories(vectors: Vectors, threshold: float | None, timeline: Timeline | None
     graph = Graph.of(len(firsts), links.left, links.right, links.scores / links.ranks() ** 0.5 / 2)
     if threshold is not None:
         *_, (_, found) = _cuts(graph, [*(own for own in THRESHOLDS if own > threshold), threshold])
-        return Grouping(found[nodes], threshold, nodes)
+        return Grouping(communities.connected(graph, found)[nodes], threshold, nodes)
 
     judge = _Judge(as_sparse(own), graph)
     best = -1.0, THRESHOLDS[0], np.arange(len(firsts))
@@ -65,31 +67,33 @@ def stories(vectors: Vectors, threshold: float | None, timeline: Timeline | None
         best = (merit, tried, found) if merit > best[0] + 1e-12 else best
         if merit < _GIVE_UP * best[0] or not separable:
             break
-    return Grouping(best[2][nodes], best[1], nodes)
+    return Grouping(communities.connected(graph, best[2])[nodes], best[1], nodes)
 
 
 def continued(grouping: Grouping, saved: Rows, last: int) -> Rows:
     """Story numbers for a new grouping of documents, of which some have a `saved` one (else 0).
 
-    Those keep it. The others join the saved story that has most documents in their group, among
-    those that are mainly there; failing that they start one, numbered after `last`. A copy of a
-    saved document joins it, whatever the group.
+    Those keep it, and their copies join them. Any other joins the saved story that has most
+    documents in its group, among those that have half of theirs there; or else a new one, numbered
+    after `last`. Without that half, an event's first reports would bind it to the story that they
+    were least unlike.
     """
     (found, _, copies), known = grouping, np.flatnonzero(saved)
+    pairs, counts = np.unique(found[known] << 32 | saved[known], return_counts=True)
+    groups, numbers = pairs >> 32, pairs & 0xFFFFFFFF
+    distinct_numbers, sizes = np.unique(saved[known], return_counts=True)
+    at_home = np.flatnonzero(2 * counts >= sizes[np.searchsorted(distinct_numbers, numbers)])
+    at_home = at_home[np.argsort(-counts[at_home], kind="stable")]
+    heirs = np.zeros(found.max(initial=-1) + 1, np.int64)
+    housed, largest = np.unique(groups[at_home], return_index=True)
+    heirs[housed] = numbers[at_home[largest]]
+
     of_copy = np.zeros(len(saved), np.int64)
     of_copy[copies[known]] = saved[known]
-    saved = np.where(saved > 0, saved, of_copy[copies])
-    pairs, counts = np.unique(found[known] << 32 | saved[known], return_counts=True)
-    order = np.lexsort((pairs, -counts))
-    groups, numbers = pairs[order] >> 32, pairs[order] & 0xFFFFFFFF
-    homes = np.sort(np.unique(numbers, return_index=True)[1])
-    heirs = np.zeros(found.max(initial=-1) + 1, np.int64)
-    for chosen in (np.arange(len(groups)), homes):
-        own, firsts = np.unique(groups[chosen], return_index=True)
-        heirs[own] = numbers[chosen][firsts]
-    orphans = np.flatnonzero(heirs == 0)
+    settled = np.where(saved > 0, saved, of_copy[copies])
+    orphans = np.unique(found[(settled == 0) & (heirs[found] == 0)])
     heirs[orphans] = last + 1 + np.arange(len(orphans))
-    return np.where(saved > 0, saved, heirs[found])
+    return np.where(settled > 0, settled, heirs[found])
 
 
 def _cuts(graph: Graph, thresholds: list[float]) -> Iterator[tuple[float, Rows]]:
@@ -104,8 +108,8 @@ def _cuts(graph: Graph, thresholds: list[float]) -> Iterator[tuple[float, Rows]]
 
 
 class _Judge:
-    """A cut's merit is like its silhouette: the mean over documents of (a - b)² s^¼, where a is
-    the mean cosine with the own story, b that with the nearest other, and s the story's size.
+    """A cut's merit is like its silhouette: the mean over documents of (a - 1.2 b)² ∛s, where a
+    is the mean cosine with the own story, b that with the nearest other, and s the story's size.
     Without s, the tight knots of near-copies inside a large story would win."""
 
     def __init__(self, vectors: SparseVectors, graph: Graph) -> None:
@@ -131,7 +135,7 @@ class _Judge:
         )
         outside = np.zeros(len(rows))
         np.maximum.at(outside, places, sums[len(rows) :] / sizes[targets])
-        merits = np.maximum(inside - outside, 0) ** 2 * sizes[own] ** 0.25
+        merits = np.maximum(inside - _CLEARLY * outside, 0) ** 2 * np.cbrt(sizes[own])
         separable = len(rivals) > 0 or (found[self._links[0]] != found[self._links[1]]).any()
         return float(merits.sum()) / max(len(rows), 1), bool(separable)
 

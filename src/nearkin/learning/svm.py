@@ -22,8 +22,10 @@ _COST = 1.5
 #: Every row has one more column, of this value, whose weight is the intercept.
 _BIAS = 0.5
 #: Training ends when a pass moves no row's margin by more than this.
-_TOLERANCE = 0.05
+_TOLERANCE = 0.2
 _MOST_PASSES = 100
+#: The floats in a line of the cache.
+_LINE = 16
 #: Entries in one call of the kernel. Ctrl-C waits for no more.
 _ENTRIES = 1 << 23
 
@@ -33,9 +35,20 @@ class _Problem(NamedTuple):
 
     starts: Rows
     stops: Rows
-    places: Numbers  #: of each entry's weights, in lanes; 0 is the intercept's
+    places: Numbers  #: of each entry's weights, in strides; 0 is the intercept's
     values: Floats32
     private: Floats32  #: by row: the squares of the terms that were left out
+
+
+class _State(NamedTuple):
+    """Of the machines that are trained together."""
+
+    lanes: Rows  #: by row: its label's, which may be outside them
+    used: int  #: lanes
+    stride: int  #: from one term's weights, or one row's coefficients, to the next's
+    weights: Floats32
+    coefficients: Floats32
+    scratch: Floats32  #: room for a row's lanes, and then a 1 in each that is used
 
 
 def train(
@@ -54,21 +67,28 @@ def train(
     with feedback.progress("Training", len(firsts)) as advance:
 
         def train_lanes(first: int) -> None:
-            weights, own = (simd.aligned_zeros(n * LANES) for n in (width, vectors.height))
-            lanes, count, left = codes - first, min(labels - first, LANES), 1.0
+            count, left = min(labels - first, LANES), 1.0
+            # With few labels, neighbours' lanes overlap, so that the weights stay in the cache.
+            stride = -(-count // _LINE) * _LINE
+            state = _State(
+                codes - first,
+                count,
+                stride,
+                simd.aligned_zeros(width * stride + LANES),
+                simd.aligned_zeros(vectors.height * stride + LANES),
+                simd.aligned_zeros(2 * LANES),
+            )
+            state.scratch[LANES : LANES + count] = 1
             for number in range(_MOST_PASSES):
                 order = np.argsort(mix(np.arange(len(codes), dtype=np.uint64) + (number << 32)))
                 runs = threads.cut((problem.stops - problem.starts)[order], _ENTRIES)
-                margins = simd.aligned_zeros(LANES)
-                moved = [
-                    _descend(problem, order[run], lanes, count, weights, own, margins)
-                    for run in runs
-                ]
+                moved = [_descend(problem, order[run], state) for run in runs]
                 advance(left / 4)
                 left -= left / 4
                 if not any(moved):
                     break
-            found[:, first : first + count] = own.reshape(-1, LANES)[:, :count]
+            own = state.coefficients[:-LANES].reshape(-1, stride)
+            found[:, first : first + count] = own[:, :count]
             advance(left)
 
         threads.run(train_lanes, firsts)
@@ -118,42 +138,38 @@ def _rescale(
 
 
 @kernel
-def _descend(
-    problem: _Problem,
-    order: Rows,
-    lanes: Rows,
-    count: int,
-    weights: Floats32,
-    coefficients: Floats32,
-    margins: Floats32,
-) -> bool:
+def _descend(problem: _Problem, order: Rows, state: _State) -> bool:
     """Make each row's coefficients the best, given the others. Says whether any moved much.
 
     No product is fused with its sum, so every processor and the interpreter agree to the bit.
     """
+    lanes, used, stride, weights, coefficients, scratch = state
     ridge = 1 / (2 * _COST)
-    rate = np.float32(1 / (1 + _BIAS * _BIAS + ridge))
-    used, moved = ~np.uint64(0) >> np.uint64(LANES - count), np.uint64(0)
+    rate, moved = np.float32(1 / (1 + _BIAS * _BIAS + ridge)), np.uint64(0)
     zero, minus, much = simd.spread(0), simd.spread(-1), simd.spread(_TOLERANCE * rate)
     for row in order:
         start, stop = np.uint64(problem.starts[row]), np.uint64(problem.stops[row])
-        old = simd.load(coefficients, row * LANES)
+        old = simd.load(coefficients, row * stride)
         total = simd.times(old, simd.spread(problem.private[row] + np.float32(ridge)))
         for at in range(start, stop):
-            own = simd.load(weights, np.int64(problem.places[at]) * LANES)
+            own = simd.load(weights, np.int64(problem.places[at]) * stride)
             total = simd.plus(total, simd.times(own, simd.spread(problem.values[at])))
         # The row's label wants a margin of 1 and a positive coefficient; the others, the opposite.
-        simd.store(margins, 0, simd.plus(old, simd.times(total, simd.spread(-rate))))
-        aimed = simd.plus(simd.load(margins, 0), simd.spread(-rate))
-        simd.store(coefficients, row * LANES, simd.smaller(aimed, zero))
-        if 0 <= lanes[row] < count:
-            coefficients[row * LANES + lanes[row]] = max(margins[lanes[row]] + rate, np.float32(0))
-        step = simd.plus(simd.load(coefficients, row * LANES), simd.times(old, minus))
+        simd.store(scratch, 0, simd.plus(old, simd.times(total, simd.spread(-rate))))
+        lane = lanes[row] if 0 <= lanes[row] < used else -1
+        positive = max(scratch[max(lane, 0)] + rate, np.float32(0))
+        aimed = simd.plus(simd.load(scratch, 0), simd.spread(-rate))
+        simd.store(scratch, 0, simd.smaller(aimed, zero))
+        if lane >= 0:
+            scratch[lane] = positive
+        step = simd.plus(simd.load(scratch, 0), simd.times(old, minus))
+        step = simd.times(step, simd.load(scratch, LANES))
         size = simd.larger(step, simd.times(step, minus))
         moved |= simd.at_least(size, much)
-        if ~simd.at_least(zero, size) & used:
+        if ~simd.at_least(zero, size):
+            simd.store(coefficients, row * stride, simd.plus(old, step))
             for at in range(start, stop):
-                place = np.int64(problem.places[at]) * LANES
+                place = np.int64(problem.places[at]) * stride
                 change = simd.times(step, simd.spread(problem.values[at]))
                 simd.store(weights, place, simd.plus(simd.load(weights, place), change))
-    return bool(moved & used)
+    return bool(moved)

@@ -52,12 +52,22 @@ def run(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [work(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(threads, "nearkin", initializer=_core_picker(threads))
+    pick_core, all_started = _core_picker(threads), threading.Event()
+
+    def prepare() -> None:
+        """A thread that set to work at once could keep the caller from starting the next."""
+        all_started.wait()
+        if pick_core:
+            pick_core()
+
+    pool = ThreadPoolExecutor(threads, "nearkin", initializer=prepare)
     try:
         futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
+        all_started.set()
         return [future.result() for future in futures]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+        all_started.set()
 
 
 def _core_picker(threads: int) -> Callable[[], None] | None:

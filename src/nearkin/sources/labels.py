@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from nearkin.errors import InputError
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents
-from nearkin.sources.tables import Table, as_text
+from nearkin.sources.tables import Table, as_text, as_texts
 
 USUAL_COLUMN = "label"
 _UNKNOWN = ("", "?")
@@ -35,12 +35,12 @@ def read_labels(documents: Documents, label: Any) -> Labels:
     """`label` names a column, or lists the labels. Case and spacing make no difference, and a
     label takes its commonest spelling."""
     cells, depth = _cells(documents, label)
-    if mixed := next(
-        (own for own in cells if isinstance(own, list | tuple | dict) and len(own) > 1), None
-    ):
-        raise InputError(f"A document has the labels {str(mixed)[:60]}, and classify needs one.")
-    spellings = [as_text(cell).strip() for cell in cells]
-    firsts = {spelling: row for row, spelling in reversed(list(enumerate(spellings)))}
+    if not {list, tuple, dict, np.ndarray}.isdisjoint(map(type, cells)):
+        several = (own for own in cells if isinstance(own, Sized) and not isinstance(own, str))
+        if (mixed := next((own for own in several if len(own) > 1), None)) is not None:
+            raise InputError(f"A document has the labels {mixed!s:.60}, and classify needs one.")
+    spellings = list(map(str.strip, as_texts(list(cells))))
+    firsts = dict(zip(reversed(spellings), reversed(range(len(spellings))), strict=True))
     samples: dict[str, int] = {}
     for spelling, _ in collections.Counter(spellings).most_common():
         if spelling not in _UNKNOWN:

@@ -145,7 +145,7 @@ class _Job:
         source, count = self.space.source, len(self.labels.names)
         keeps_zeros = self.settings.metric != "cosine" and not self.documents.fields
         known = codes if keeps_zeros else np.where(source.blank, -1, codes)
-        return labelling.fit(source, known, count, self.settings.method)
+        return labelling.fit(self._held, known, count, self.settings.method)
 
     def learned(self) -> tuple[Labels, Model]:
         """An index's model is trained once for each state of its documents."""
@@ -249,9 +249,11 @@ def _voted_terms(examples: Examples, texts: Vectors, voters: Pairs) -> list[labe
     edges, reasons = np.searchsorted(voters.left, np.arange(texts.height + 1)), []
     for row in range(texts.height):
         columns, values = texts.row(row)
-        offsets, holders, amounts = examples.holders(columns.astype(np.int64)).packed()
-        counted = amounts * np.isin(holders, voters.right[edges[row] : edges[row + 1]])
-        shares = values * np.diff(np.concatenate([[0], np.cumsum(counted)])[offsets])
+        holders = examples.holders(columns.astype(np.int64))
+        offsets, rows, amounts = holders.packed()
+        amounts = amounts * np.isin(rows, voters.right[edges[row] : edges[row + 1]])
+        terms = np.repeat(np.arange(len(columns)), np.diff(offsets))
+        shares = values * np.bincount(terms, amounts, len(columns))
         reasons.append((columns[shares > 1e-9], shares[shares > 1e-9]))
     return reasons
 

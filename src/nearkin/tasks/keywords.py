@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,13 +26,10 @@ def headlines(documents: Documents, rows: Rows) -> NDArray[Any]:
     """Each document's title, or its first line. One without text has its id."""
     lines = np.array(list(map(str, documents.ids_at(rows))), object)
     for place, row in enumerate(rows.tolist() if documents.fields else ()):
-        line = " ".join(
-            documents.fields[0]
-            .texts[row]
-            .lstrip()[: _HEADLINE_CHARACTERS + 1]
-            .partition("\n")[0]
-            .split()
+        first = re.search(
+            rf"[^\n]{{0,8}}?\w[^\n]{{0,{_HEADLINE_CHARACTERS}}}", documents.fields[0].texts[row]
         )
+        line = " ".join(first[0].split()) if first else ""
         if len(line) > _HEADLINE_CHARACTERS:
             line = line[: _HEADLINE_CHARACTERS - 1].rsplit(" ", 1)[0] + "…"
         lines[place] = line or lines[place]
@@ -73,10 +71,10 @@ def _joined(term: str) -> str:
 
 
 def _varied(entries: list[tuple[str, str]]) -> list[str]:
-    """Without second forms of a stem, or characters that one of the pairs has."""
+    """Without numbers, second forms of a stem, or characters that one of the pairs has."""
     paired = {part for stem, _ in entries if " " in stem for part in stem.split()}
     words: dict[str, str] = {}
     for stem, word in entries:
-        if stem not in paired:
+        if stem not in paired and not word[0].isdigit():
             words.setdefault(stem, word)
     return list(words.values())[:KEYWORDS]

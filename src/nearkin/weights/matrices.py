@@ -70,7 +70,9 @@ class SparseVectors(NamedTuple):
 
     def row_sums(self) -> Floats:
         offsets, _, values = self.packed()
-        return np.diff(np.concatenate([[0], np.cumsum(values)])[offsets])
+        sums, filled = np.zeros(self.height), ~self.blank
+        sums[filled] = np.add.reduceat(values, offsets[:-1][filled])
+        return sums
 
     def narrowed(self) -> tuple[SparseVectors, Offsets]:
         """The same rows over only the columns that they use, and which those are."""

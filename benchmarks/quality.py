@@ -33,11 +33,11 @@ def search(data):
         if int(row["relevance"]) > 0:
             relevant[row["query_id"]].add(row["doc_id"])
 
-    ours = collections.defaultdict(list)
-    for hit in nearkin.search(
-        data / "cranfield.jsonl.gz", queries=data / "cranfield.queries.jsonl.gz"
-    ):
-        ours[hit.query].append(hit.id)
+    ours = [collections.defaultdict(list) for _ in range(3)]
+    for rankings, options in zip(ours, ({}, {"expand": True}, {"dimensions": 200}), strict=True):
+        files = data / "cranfield.jsonl.gz", data / "cranfield.queries.jsonl.gz"
+        for hit in nearkin.search(files[0], queries=files[1], **options):
+            rankings[hit.query].append(hit.id)
 
     texts, asked = harness.texts(data, "cranfield"), [query["text"] for query in queries]
     options = {"stemmer": Stemmer.Stemmer("english"), "show_progress": False}
@@ -53,8 +53,8 @@ def search(data):
         }
         for ranked in (by_bm25, np.argsort(-scores)[:, :10])
     ]
-    harness.header("nearkin", "bm25s with stems", "scikit-learn")
-    harness.row(*(f"{ndcg(rankings, relevant):.4f}" for rankings in (ours, *peers)))
+    harness.header("nearkin", "`--expand`", "`--dimensions 200`", "bm25s with stems", "scikit-learn")
+    harness.row(*(f"{ndcg(rankings, relevant):.4f}" for rankings in (*ours, *peers)))
 
 
 def likeness(data):

@@ -12,7 +12,9 @@ from nearkin.tasks.cluster import Stories, cluster
 from nearkin.tasks.compare import Comparison, compare
 from nearkin.tasks.dedup import dedup
 from nearkin.tasks.info import info
+from nearkin.tasks.match import Matches, match
 from nearkin.tasks.pairs import pairs
+from nearkin.tasks.recommend import recommend
 from nearkin.tasks.remove import remove
 from nearkin.tasks.search import search
 from nearkin.tasks.vectors import vectors
@@ -27,6 +29,7 @@ __all__ = [
     "Evaluation",
     "Index",
     "InputError",
+    "Matches",
     "NearkinError",
     "OptionError",
     "OutputError",
@@ -40,7 +43,9 @@ __all__ = [
     "compare",
     "dedup",
     "info",
+    "match",
     "pairs",
+    "recommend",
     "remove",
     "search",
     "vectors",

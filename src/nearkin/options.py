@@ -70,6 +70,8 @@ CONDITIONS = Kind(
 )
 COUNT = Kind("a whole number of at least 1", _is_count, int)
 SCORE = Kind("a number from 0 to 1", _is_share, float)
+NUMBER = Kind("a number", lambda value: _is_number(value) and value == value, float)
+TEXTS = Kind("a file or text, or a list of them", lambda value: True, TypedPath, repeats=True)
 SOURCE = Kind("a source", lambda value: True, TypedPath)
 PATH = Kind(
     "a path",
@@ -143,6 +145,14 @@ class TermOptions(TypedDict, total=False):
         float | None,
         Option(_FREQUENCY, "N", "leave out terms that more documents hold (500, or a share: 0.5)"),
     ]
+    dimensions: Annotated[
+        int | None,
+        Option(
+            COUNT,
+            "N",
+            "compare in N latent dimensions (LSA), such as 200, where related words meet",
+        ),
+    ]
 
 
 class InputOptions(TypedDict, total=False):
@@ -184,6 +194,13 @@ class Options(TermOptions, InputOptions, RunOptions, total=False):
     """The options that every verb takes."""
 
 
+Block = Annotated[
+    str | Sequence[str] | None,
+    Option(NAMES, "COL", "compare only rows that agree in this column; can be repeated"),
+]
+Ignore = Annotated[
+    Any, Option(TEXTS, "FILE", "text that everyone was given, and that is no shared passage")
+]
 Merge = Annotated[
     bool, Option(FLAG, "", "also join the segments, and erase all trace of removed documents")
 ]

@@ -47,6 +47,12 @@ def _index_and_sources(words: list[str], given: Arguments) -> list[Any]:
     return [TypedPath(words[0]), *(own if is_address(own) else TypedPath(own) for own in words[1:])]
 
 
+def _two_sources(words: list[str], given: Arguments) -> list[Any]:
+    if len(words) != 2:
+        raise OptionError(f"match takes two sources, not {len(words)}. Within one, use pairs.")
+    return list(map(TypedPath, words))
+
+
 def _labelled_and_new(words: list[str], given: Arguments) -> list[Any]:
     return [TypedPath(words[0]), *(_sources(words[1:], given) if words[1:] else ())]
 
@@ -104,7 +110,8 @@ COMMANDS = {
         [
             "news.jsonl.gz --threshold 0.7 --explain",
             "news.csv -k 10 -o nearest.csv",
-            "firms.csv --column name --by spelling",
+            "firms.csv --column name --by spelling --block country",
+            "essays/ --passages --ignore prompt.docx",
         ],
     ),
     "dedup": Command(
@@ -116,6 +123,16 @@ COMMANDS = {
             "news.csv --keep clean.csv",
             "today.csv --against library",
             "customers.csv --column name --column address",
+        ],
+    ),
+    "match": Command(
+        nearkin.match,
+        "LEFT RIGHT",
+        _two_sources,
+        [
+            "ours.csv theirs.csv --column name",
+            "ours.csv theirs.csv --column name=company:2 --column city --one-to-one",
+            "ours.csv theirs.csv --column name --truth known.csv",
         ],
     ),
     "classify": Command(
@@ -134,6 +151,16 @@ COMMANDS = {
         "SOURCE...",
         _sources,
         ["news.csv", "news.csv --date published --window 3d", "library --save --stories"],
+    ),
+    "recommend": Command(
+        nearkin.recommend,
+        "RATINGS...",
+        _sources,
+        [
+            "ratings.csv --user 17 --explain",
+            "orders.csv --users buyer --items code -o next.csv",
+            "ratings.csv --item 260 --catalogue films.csv",
+        ],
     ),
     "vectors": Command(
         nearkin.vectors, "SOURCE...", _sources, ["notes/ -k 5", "news.csv -o vectors.npz"]
@@ -165,7 +192,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def overview() -> str:
-    listed = "\n".join(f"  {name:9}{command.summary}" for name, command in COMMANDS.items())
+    listed = "\n".join(f"  {name:11}{command.summary}" for name, command in COMMANDS.items())
     examples = "\n".join(f"  nearkin {name} {own.examples[0]}" for name, own in COMMANDS.items())
     return (
         f"usage: nearkin COMMAND ...\n\n{nearkin.__doc__}\n\ncommands:\n{listed}\n\n"

@@ -85,6 +85,11 @@ def _dispatch(words: Sequence[str]) -> None:
         result.save(output)
     else:
         saving.save(output, printing.sheet(result))
+    if isinstance(result, Result) and result.report:
+        shown = not output and printing.for_people(form)
+        print(
+            "\n" * shown + result.report(printing.width()), file=sys.stdout if shown else sys.stderr
+        )
 
 
 def _check_output(
@@ -93,7 +98,10 @@ def _check_output(
     """Before the work, so that a slip of the name costs nothing."""
     if form:
         raise OptionError("-o takes its format from the file's ending. Leave out --format.")
-    given = [*(own for group in operands for own in listed(group)), *options.values()]
+    given = [
+        *(own for group in operands for own in listed(group)),
+        *(own for value in options.values() for own in listed(value)),
+    ]
     paths = [own for own in given if isinstance(own, os.PathLike)]
     if "keep" in options and os.path.realpath(options["keep"]) == os.path.realpath(output):
         raise OptionError("-o and --keep name the same file. Give each its own.")

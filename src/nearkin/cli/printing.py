@@ -19,13 +19,18 @@ def for_people(form: str | None) -> bool:
     return form == "table" or (form is None and sys.stdout.isatty())
 
 
+def width() -> int:
+    return shutil.get_terminal_size((120, 0)).columns
+
+
 def show(result: Result | Comparison, form: str | None, *, explain: bool) -> None:
     if for_people(form):
-        width = shutil.get_terminal_size((120, 0)).columns
         if isinstance(result, Comparison):
-            print(_comparison_table(result, None if explain else _GLANCE_TERMS, width))
+            print(_comparison_table(result, None if explain else _GLANCE_TERMS, width()))
+            if explain and result.passages:
+                print(f"\n{_passage_table(result)}")
         elif len(result):
-            print(table := result.table(None if form else _GLANCE_ROWS, width))
+            print(table := result.table(None if form else _GLANCE_ROWS, width()))
             if not form and display.is_cut(table):
                 feedback.remark("--format table shows every row, and -o FILE saves them.")
         else:
@@ -39,7 +44,7 @@ def sheet(result: Result | Comparison) -> saving.Sheet:
     if isinstance(result, Result):
         return saving.Sheet(result.fields, result.records(), report=True)
     record = result._asdict()
-    for name in ("terms", "vectors"):
+    for name in ("terms", "vectors", "passages"):
         record[name] = [entry._asdict() for entry in record[name]]
     return saving.Sheet(result._fields, [record], report=True)
 
@@ -60,3 +65,13 @@ def _comparison_table(result: Comparison, most: int | None, width: int) -> str:
     table = display.text_table(columns, len(result.vectors), width)
     more = " (--explain shows all)" * (len(shown) < len(result.vectors))
     return f"{headline}\n\n{table}{more}" if shown else headline
+
+
+def _passage_table(result: Comparison) -> str:
+    """Places are in characters."""
+    columns = [
+        display.Column("in A", [f"{own.left_start}-{own.left_end}" for own in result.passages]),
+        display.Column("in B", [f"{own.right_start}-{own.right_end}" for own in result.passages]),
+        display.snippets([own.text for own in result.passages])._replace(heading="passage"),
+    ]
+    return display.text_table(columns, len(result.passages), width())

@@ -75,7 +75,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 options.check(name, declared.option, given[name])
         self._method = self.method or labelling.chosen_method(None, self.k, self.metric)
         terms: Any = {
-            name: given[name] for name in TermOptions.__annotations__ if given[name] is not None
+            name: given[name] for name in TermOptions.__annotations__ if given.get(name) is not None
         }
         self._vectorizer = None
         if _are_texts(X):

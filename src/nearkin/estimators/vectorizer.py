@@ -91,7 +91,7 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _fit(self, X: Iterable[str]) -> list[Placed]:
         given = self.get_params()
         for name, annotation in (TermOptions.__annotations__ | RunOptions.__annotations__).items():
-            if given[name] is not None:
+            if given.get(name) is not None:
                 options.check(name, annotation.__metadata__[0], given[name])
         texts, vocabulary = plain_texts(X), Vocabulary(named=True)
         with threads.limit(self.threads):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 _GAP = "  "
 _SNIPPET_CHARACTERS = 200
+_SCORES = ("score", "margin", "left_share", "right_share", "precision", "recall", "f1")
 _NARROWEST = 12
 _LISTED_ITEMS = 12
 
@@ -32,17 +33,21 @@ def column(heading: str, values: Sequence[Any]) -> Column:
         return Column(
             heading, [harmless(", ".join(map(_item, own))) for own in values], elastic=True
         )
-    if heading in ("score", "precision", "recall"):
+    if heading in _SCORES:
         return Column(heading, list(map(score_text, values)), numeric=True)
-    if heading == "headline":
-        return Column(heading, list(map(harmless, values)), elastic=True)
+    if heading == "threshold":
+        return Column(heading, [f"{value:.2f}" for value in values], numeric=True)
+    if heading in ("headline", "title"):
+        return Column(heading, [harmless(value or "") for value in values], elastic=True)
     values = ["-" if value is None else value for value in values]
     numeric = all(isinstance(value, int | float) for value in values)
     return Column(heading, [harmless(str(value)) for value in values], numeric)
 
 
 def _item(item: Any) -> str:
-    parts = item if isinstance(item, tuple) else [item]
+    if hasattr(item, "left_start"):
+        return f'"{item.text[:_SNIPPET_CHARACTERS]}"'
+    parts = [own for own in (item if isinstance(item, tuple) else [item]) if own is not None]
     return " ".join(f"{own:.2f}" if isinstance(own, float) else str(own) for own in parts)
 
 

@@ -6,7 +6,7 @@ import collections
 import functools
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -41,11 +41,35 @@ class Example(NamedTuple):
     score: float
 
 
+class Passage(NamedTuple):
+    """Where two texts have the same words, in characters from 0, and the left one's."""
+
+    left_start: int
+    left_end: int
+    right_start: int
+    right_end: int
+    text: str
+
+
+class Reason(NamedTuple):
+    """An item of a user's, and what it adds to another's score."""
+
+    item: Any
+    title: str | None
+    share: float
+
+
 class Reference(NamedTuple):
-    """A column whose values are the ids of these rows."""
+    """A column whose values are the ids of these rows, or None for the row -1."""
 
     documents: Documents
     rows: NDArray[np.int64]
+    gaps: bool = False  #: whether a row may be -1
+
+    def ids(self) -> NDArray[Any]:
+        ids = np.full(len(self.rows), None, object)
+        ids[self.rows >= 0] = self.documents.ids_at(self.rows[self.rows >= 0]).tolist()
+        return ids
 
 
 class Result(Sequence[Any]):
@@ -53,6 +77,11 @@ class Result(Sequence[Any]):
 
     `unread` lists the input files that could not be read, and that the result leaves out.
     """
+
+    #: From a width in characters to a report for people, beside the rows.
+    report: Callable[[int], str] | None = None
+    #: The columns that a table shows, if not all.
+    _shown: Collection[str] = ()
 
     def __init__(
         self, columns: Mapping[str, Reference | NDArray[Any] | list[Any]], *read: Documents
@@ -62,7 +91,7 @@ class Result(Sequence[Any]):
         for name, own in columns.items():
             if isinstance(own, Reference):
                 self._references[name] = own
-                own = own.documents.ids_at(own.rows)
+                own = own.ids() if own.gaps else own.documents.ids_at(own.rows)
             elif isinstance(own, list):
                 own = np.fromiter(own, object, len(own))
             self._columns[name] = own
@@ -142,17 +171,19 @@ class Result(Sequence[Any]):
 
     def _plain(self, name: str, rows: slice = slice(None)) -> Any:
         column = self._columns[name][rows]
-        if name in ("terms", "nearest"):
+        if name in ("terms", "nearest", "passages", "because"):
             return [[item._asdict() for item in items] for items in column]
         return column.tolist() if column.dtype == object else column
 
     def _cells(self, most: int | None) -> list[display.Column]:
         shown = []
         for name, column in self._columns.items():
+            if self._shown and name not in self._shown:
+                continue
             shown.append(display.column(name, column[:most].tolist()))
             if name in self._references and self._references[name].documents.fields:
-                documents, rows = self._references[name]
-                texts = [documents.text(row) for row in rows[:most].tolist()]
+                documents, rows, _ = self._references[name]
+                texts = [documents.text(row) if row >= 0 else "" for row in rows[:most].tolist()]
                 shown.append(display.snippets(texts))
         return shown
 

@@ -54,6 +54,8 @@ class Reading:
     usual_id: bool = False
     #: Columns that hold something else, such as labels, and are never guessed to be the text.
     aside: tuple[str, ...] = ()
+    #: Whether only the tables are wanted, with no texts or ids chosen.
+    bare: bool = False
     #: Files that other options read, and that no output may replace.
     other_inputs: tuple[str, ...] = ()
 
@@ -145,6 +147,8 @@ def select(table: Table, reading: Reading) -> Selection:
         if reading.columns or reading.vectors:
             raise InputError(f"{table.name} is a matrix, whose columns have no names.")
         return Selection(table, None if reading.id == "none" else table.ids, [], table.matrix)
+    if reading.bare:
+        return Selection(table, None, [Field("text", 1, ListTexts([]))])
     if table.stored and not reading.asked:
         return Selection(table, _ids(table, reading)[1], table.stored.fields, table.stored.matrix)
     if not table.header:
@@ -170,8 +174,8 @@ def gather(selections: Sequence[Selection], reading: Reading, *, from_files: boo
     """Put tables end to end, and give every row its id."""
     ids: Any = []
     for table, own, *_ in selections:
-        if own is None and not from_files:
-            ids = range(len(table))
+        if own is None and (reading.bare or not from_files):
+            ids = range(len(ids) + len(table))
         elif own is None:
             prefix = f"{printable(table.name)}:" if len(selections) > 1 else ""
             ids += [f"{prefix}{row}" for row in table.numbers or range(1, len(table) + 1)]

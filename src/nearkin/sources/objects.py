@@ -12,6 +12,7 @@ from nearkin.errors import InputError
 from nearkin.sources import numbers
 from nearkin.sources.tables import (
     ArrowTable,
+    FrameTable,
     GridTable,
     MatrixTable,
     RecordTable,
@@ -36,8 +37,7 @@ def table_of(source: Any) -> Table:
     if library == "scipy" or (isinstance(source, np.ndarray) and source.dtype.kind not in "OUST"):
         return MatrixTable(_NAME, numbers.checked(source, _NAME))
     if library == "pandas" and hasattr(source, "columns"):
-        rows = list(source.itertuples(index=False, name=None))
-        return GridTable(_NAME, [str(name) for name in source.columns], rows)
+        return FrameTable(_NAME, source)
     if library == "polars":
         source = (source.collect() if hasattr(source, "collect") else source).to_arrow()
     if library in ("polars", "pyarrow"):

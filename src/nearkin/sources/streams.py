@@ -74,7 +74,9 @@ def recognise(file: File, reading: Reading, *, document: bool) -> None:
     first_cells = re.split('[,;\t|"\r\n\ufeff]', head.replace(b"\0", b"").decode(errors="ignore"))
     if re.match(_JSON, head) or not head.strip():
         file.ending = ".jsonl"
-    elif reading.asked or not reading.expected.isdisjoint(map(loosely, first_cells)):
+    elif (
+        reading.asked or reading.bare or not reading.expected.isdisjoint(map(loosely, first_cells))
+    ):
         file.ending = ".csv"
     else:
         raise InputError(

@@ -8,7 +8,7 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,15 @@ class Table(abc.ABC):
     def texts(self, columns: Sequence[int]) -> Texts:
         """These columns' cells as text, each on a line of its own."""
         return ListTexts(as_lines([self.values(column) for column in columns]))
+
+    def coded(self, column: int) -> tuple[Rows, list[Any]]:
+        """Each row's place among the column's distinct cells, and those in order of appearance."""
+        cells, codes = self.values(column), dict[Any, int]()
+        if not set(map(type, cells)) <= {str, int, float}:
+            cells = [own if isinstance(own, Hashable) else as_text(own) for own in cells]
+        return np.fromiter(
+            (codes.setdefault(own, len(codes)) for own in cells), np.int64, len(cells)
+        ), list(codes)
 
     def sections(self) -> tuple[Iterable[int], dict[int, Section]]:
         """Each row's section, and the sections by number."""
@@ -124,6 +133,31 @@ class GridTable(Table):
     def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
         keys = self.keys
         return (dict(zip(keys, self.rows[row], strict=True)) for row in rows.tolist())
+
+
+class FrameTable(Table):
+    """A pandas data frame."""
+
+    def __init__(self, name: str, frame: Any) -> None:
+        self.name, self.header, self._frame = name, list(map(str, frame.columns)), frame
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def values(self, column: int, stop: int | None = None) -> list[Any]:
+        return list(self._frame.iloc[:stop, column].tolist())
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        keys, cells = self.keys, self._frame.iloc[rows].itertuples(index=False, name=None)
+        return (
+            (dict(zip(keys, row, strict=True)) for row in cells) if keys else iter([{}] * len(rows))
+        )
+
+    def coded(self, column: int) -> tuple[Rows, list[Any]]:
+        if self._frame.dtypes.iloc[column] == np.dtype(object):  # whose cells may be lists
+            return super().coded(column)
+        codes, cells = self._frame.iloc[:, column].factorize(use_na_sentinel=False)
+        return codes, cells.tolist()
 
 
 class TextTable(Table):
@@ -215,6 +249,15 @@ class ArrowTable(Table):
         for batch in self.arrow.take(rows).rename_columns(self.keys).to_batches(1 << 14):
             yield from batch.to_pylist()
 
+    def coded(self, column: int) -> tuple[Rows, list[Any]]:
+        import pyarrow as pa
+
+        cells = self.arrow.column(column)
+        if pa.types.is_nested(cells.type) or pa.types.is_dictionary(cells.type) or not len(cells):
+            return super().coded(column)
+        coded = cells.combine_chunks().dictionary_encode("encode")
+        return np.from_dlpack(coded.indices).astype(np.int64), coded.dictionary.to_pylist()
+
     def texts(self, columns: Sequence[int]) -> Texts:
         import pyarrow as pa
 
@@ -233,6 +276,11 @@ def printable(name: str) -> str:
 def loosely(name: str) -> str:
     """A column's name without its case and spacing."""
     return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def plainly(text: str) -> str:
+    """A value without its case and spacing."""
+    return " ".join(text.casefold().split())
 
 
 def as_lines(columns: list[list[Any]]) -> list[str]:

@@ -48,6 +48,8 @@ def add(
     and `removed`, and the `documents` that the index now has.
     """
     given, terms = _input_options(options), portable(options)
+    if "dimensions" in terms:
+        raise OptionError("An index keeps terms. Give --dimensions to the verbs that read it.")
     items = [own for source in sources for own in _items(source, options)]
     paths = [own for own in items if isinstance(own, os.PathLike) and not names_an_index(own)]
     addresses = [own for own in items if isinstance(own, Address)]

@@ -8,8 +8,8 @@ import numpy as np
 
 from nearkin.errors import InputError, OptionError
 from nearkin.join.scores import MILLION, millionths
-from nearkin.options import FLAG, SOURCE, Explain, Option, Options, Source, verb
-from nearkin.results.result import Share
+from nearkin.options import FLAG, SOURCE, Explain, Ignore, Option, Options, Source, verb
+from nearkin.results.result import Passage, Share
 from nearkin.runtime import feedback
 from nearkin.sources import numbers as number_sources
 from nearkin.sources.columns import Reading
@@ -18,6 +18,8 @@ from nearkin.sources.loading import load_text
 from nearkin.sources.objects import refuse_file_names
 from nearkin.store.loading import load
 from nearkin.tasks.evidence import heaviest, products
+from nearkin.tasks.passages import locator, phrases_of
+from nearkin.weights.matrices import DenseVectors, unit_vectors
 from nearkin.weights.space import Space, embed
 
 
@@ -34,6 +36,7 @@ class Comparison(NamedTuple):
     angle: float  #: in degrees
     terms: list[Share]  #: what the two share, largest first; the shares sum to the score
     vectors: list[Component]  #: side by side, the shared terms first
+    passages: list[Passage]  #: by wording: where the two have the same words in the same order
 
 
 @verb
@@ -45,6 +48,7 @@ def compare(
     corpus: Annotated[
         Source, Option(SOURCE, "SOURCE", "documents that tell rare terms from common ones")
     ] = None,
+    ignore: Ignore = None,
     explain: Explain = False,
     **options: Unpack[Options],
 ) -> Comparison:
@@ -67,6 +71,13 @@ def compare(
             refuse_file_names([a, b], "Pass pathlib.Path to read it, or text=True to use the name.")
         texts = [load_text(own, reading) if isinstance(own, os.PathLike) else own for own in (a, b)]
         pair = load(texts, Reading(text=True))
+    worded = options.get("by") == "wording"
+    if ignore is not None and not worded:
+        raise OptionError(
+            "--ignore leaves text out of the shared passages, which need --by wording."
+        )
+    if corpus is None and "dimensions" in options:
+        raise OptionError("Two texts have no latent dimensions of their own. Give a --corpus.")
     if corpus is not None:
         if len(reading.columns) > 1:
             raise OptionError("compare takes one --column of its --corpus.")
@@ -76,6 +87,8 @@ def compare(
         space = embed(pair, own, "topic", named=True)
 
     vectors = space.queries
+    if isinstance(vectors, DenseVectors):  # terms that the corpus lacks have no dimension
+        vectors = unit_vectors(vectors.values)
     for name, blank in zip("AB", vectors.blank, strict=True):
         if blank:
             lacks = "has no words" if pair.matrix is None else "is all zeros"
@@ -85,7 +98,10 @@ def compare(
     score = int(millionths(cosine)) / MILLION
     angle = math.degrees(math.acos(score if abs(score) == 1 else cosine))
     [terms] = heaviest(space, [(columns, shares * (score / cosine if score else 1))], None, Share)
-    return Comparison(score, round(angle, 4), terms, _side_by_side(space))
+    shared = (
+        locator(pair.fields[0].texts, phrases_of(pair, ignore, reading))(0, 1) if worded else []
+    )
+    return Comparison(score, round(angle, 4), terms, _side_by_side(space), shared)
 
 
 def _vectors(a: Any, b: Any) -> Documents:

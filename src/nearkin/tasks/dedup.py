@@ -1,5 +1,6 @@
 """Which documents repeat an earlier one."""
 
+import dataclasses
 from typing import Annotated, Any, Unpack
 
 import numpy as np
@@ -13,11 +14,13 @@ from nearkin.options import (
     PATH,
     SCORE,
     SOURCE,
+    Block,
     Explain,
     FilePath,
     Option,
     Options,
     Source,
+    listed,
     verb,
 )
 from nearkin.results.keeping import keeper
@@ -25,13 +28,14 @@ from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.runtime.jit import kernel
+from nearkin.sources.blocks import block_codes
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
 from nearkin.sources.preference import preferred_order
 from nearkin.store.loading import load
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.tasks.lookup import Hits, Wanted, look_up
-from nearkin.weights.matrices import Vectors
+from nearkin.weights.matrices import Vectors, within_blocks
 from nearkin.weights.space import embed, note_blanks
 
 #: More pairs than this for each row means that large groups of copies are being paired in vain.
@@ -68,6 +72,7 @@ def dedup(
             "COL:lowest for the opposite (default: the first)",
         ),
     ] = None,
+    block: Block = None,
     explain: Explain = False,
     **options: Unpack[Options],
 ) -> Duplicates:
@@ -83,7 +88,8 @@ def dedup(
     """
     if against is not None and prefer is not None:
         raise OptionError("With --against, that source's document is the one kept. Drop --prefer.")
-    reading = Reading.of(options, guess=False)
+    names = listed(block)
+    reading = dataclasses.replace(Reading.of(options, guess=False), aside=tuple(names))
     if against is None:
         documents = known = load(source, reading)
     else:
@@ -92,9 +98,10 @@ def dedup(
         documents.paths += known.paths
     write = None if keep is None else keeper(keep, documents)
     if against is None:
-        found, blank, terms = _within(documents, threshold, prefer, explain, options)
+        found, blank, terms = _within(documents, threshold, prefer, names, explain, options)
     else:
-        wanted = Wanted(1, threshold, explain=explain)
+        blocks = block_codes((documents, names), (known, names)) if names else None
+        wanted = Wanted(1, threshold, explain=explain, blocks=blocks)
         found, blank, terms = look_up(known, documents, wanted, options, "wording")
     note_blanks(blank, documents)
 
@@ -116,11 +123,19 @@ def dedup(
 
 
 def _within(
-    documents: Documents, threshold: float, prefer: str | None, explain: bool, options: Options
+    documents: Documents,
+    threshold: float,
+    prefer: str | None,
+    block: list[str],
+    explain: bool,
+    options: Options,
 ) -> Hits:
     order = preferred_order(documents, prefer)
     space = embed(documents, options, "wording", named=explain)
-    ranked = space.source if prefer is None else space.source.take(order)
+    ranked = space.source
+    if block:
+        [ranked] = within_blocks([ranked], block_codes((documents, block)))
+    ranked = ranked if prefer is None else ranked.take(order)
     found = duplicates(ranked, np.arange(len(order)), threshold).renumbered(order, order).ordered()
     terms = explain_pairs(space, space.source, found) if explain else None
     return Hits(found, space.source.blank, terms)

@@ -1,13 +1,32 @@
 """Which documents are alike."""
 
+import dataclasses
 from typing import Annotated, Any, Unpack
 
 from nearkin import join
-from nearkin.options import COUNT, SCORE, Explain, Option, Options, Source, verb
+from nearkin.errors import OptionError
+from nearkin.options import (
+    COUNT,
+    FLAG,
+    SCORE,
+    Block,
+    Explain,
+    Ignore,
+    Option,
+    Options,
+    Source,
+    TermOptions,
+    flag,
+    listed,
+    verb,
+)
 from nearkin.results.result import Reference, Result
+from nearkin.sources.blocks import block_codes
 from nearkin.sources.columns import Reading
 from nearkin.store.loading import load
 from nearkin.tasks.evidence import explain_pairs
+from nearkin.tasks.passages import passage_pairs, phrases_of
+from nearkin.weights.matrices import within_blocks
 from nearkin.weights.space import embed, note_blanks
 
 DEFAULT_THRESHOLD = 0.5
@@ -19,31 +38,53 @@ def pairs(
     *,
     threshold: Annotated[
         float | None,
-        Option(SCORE, "T", f"the least score (default: {DEFAULT_THRESHOLD}, or none with -k)"),
+        Option(
+            SCORE,
+            "T",
+            f"the least score (default: {DEFAULT_THRESHOLD}, or none with -k or --passages)",
+        ),
     ] = None,
     k: Annotated[
         int | None, Option(COUNT, "K", "give each document's K nearest others instead")
     ] = None,
+    block: Block = None,
+    passages: Annotated[
+        bool, Option(FLAG, "", "find copied passages, and score how much of a document they cover")
+    ] = False,
+    ignore: Ignore = None,
     explain: Explain = False,
     **options: Unpack[Options],
 ) -> Result:
     """Find every pair of documents that are alike, or each document's nearest.
 
     Rows have `left`, `right` and `score`. Without `k`, each pair comes once, with the earlier
-    document on the left.
+    document on the left. With `passages`, the best come first, and they also have the `left_share`
+    and `right_share` that the passages cover, and their `words`.
 
     >>> list(pairs(["red fox", "blue jay", "red hen"], by="counts"))
     [Row(left=0, right=2, score=0.5)]
     """
-    documents = load(source, Reading.of(options))
+    if ignore is not None and not passages:
+        raise OptionError("--ignore leaves text out of shared passages. Add --passages.")
+    reading = dataclasses.replace(Reading.of(options), aside=tuple(listed(block)))
+    documents = load(source, reading)
+    blocks = block_codes((documents, listed(block))) if block else None
+    if passages:
+        for name in TermOptions.__annotations__.keys() & options.keys():
+            if options.get(name) != "wording":
+                raise OptionError(f"Passages go by their exact words. Leave out {flag(name)}.")
+        phrases = phrases_of(documents, ignore, reading)
+        return passage_pairs(
+            documents, phrases, threshold or 0, k, blocks[0] if blocks else None, explain=explain
+        )
+
     space = embed(documents, options, "topic", named=explain)
     note_blanks(space.source.blank, documents)
+    vectors = within_blocks([space.source], blocks)[0] if blocks else space.source
     if k is None:
-        found = join.above(
-            space.source, None, DEFAULT_THRESHOLD if threshold is None else threshold
-        )
+        found = join.above(vectors, None, DEFAULT_THRESHOLD if threshold is None else threshold)
     else:
-        found = join.nearest(space.source, None, k, threshold or 0)
+        found = join.nearest(vectors, None, k, threshold or 0)
     columns: dict[str, Any] = {
         "left": Reference(documents, found.left),
         "right": Reference(documents, found.right),

@@ -10,6 +10,7 @@ from nearkin.errors import OptionError
 from nearkin.options import (
     CONDITIONS,
     COUNT,
+    FLAG,
     IDS,
     PATH,
     SCORE,
@@ -62,6 +63,9 @@ def search(
             "repeated",
         ),
     ] = None,
+    expand: Annotated[
+        bool, Option(FLAG, "", "search again with the words of the best hits added")
+    ] = False,
     explain: Explain = False,
     **options: Unpack[Options],
 ) -> Result:
@@ -77,7 +81,12 @@ def search(
         raise OptionError("search takes exactly one of a query, --file, --like and --queries.")
     if unlike is not None and like is None:
         raise OptionError("--unlike steers a search by --like. Give that too.")
-    if type(query) is str and isinstance(source, Handle) and not (options or where or explain):
+    if (
+        type(query) is str
+        and isinstance(source, Handle)
+        and where is None
+        and not (options or expand or explain)
+    ):
         refuse_file_names([query], _FILE_REMEDY)
         if found := single.nearest(store_of(source), query, k, threshold):
             documents, ranks, rows, scores = found
@@ -98,7 +107,9 @@ def search(
         asked = load(queries, reading.like(documents.recorded))
     else:
         asked = _one_query(TypedPath(os.fspath(file)) if file else query, documents, reading)
-    hits = look_up(documents, asked, Wanted(k, threshold, allowed, explain), options, "topic")
+    hits = look_up(
+        documents, asked, Wanted(k, threshold, allowed, explain, expand), options, "topic"
+    )
 
     columns = _columns(
         hits.pairs.ranks(), Reference(documents, hits.pairs.right), hits.pairs.scores

@@ -38,7 +38,7 @@ class DocumentVectors(Result):
         source, names = self._space.source, self._space.names
         assert names
         matrix: Any = source.values if isinstance(source, DenseVectors) else source.to_scipy()
-        if not self._documents.fields:
+        if not self._documents.fields or isinstance(source, DenseVectors):
             return matrix, names(np.arange(source.width))
         used = np.flatnonzero(matrix.getnnz(axis=0))
         terms = np.array(names(used), object)

@@ -105,24 +105,29 @@ def count_terms(
             yield from _count_round(texts, rows, rules, tell)
 
 
-def _count_round(
+def analysed_round(
     texts: Texts, rows: slice, rules: TermRules, advance: feedback.Advance
-) -> list[Counts]:
+) -> tuple[list[tuple[list[_Batch], Expansion]], Terms]:
+    """Each thread's share of the texts, as written words and what those stand for."""
     shares = threads.run(
         lambda share: _split(texts, _within(rows, share), rules, advance),
         threads.shares(texts.sizes[rows]),
     )
     numbers, firsts = distinct(np.concatenate([share.keys for share in shares]))
     written = Words.concatenate([share.written for share in shares]).take(firsts)
-    expansion, terms = analyse(written, rules)
-
-    def count(item: tuple[_Share, Numbers]) -> Counts:
-        share, own = item
-        renumbered = expansion._replace(starts=expansion.starts[own], stops=expansion.stops[own])
-        return _count(share.batches, renumbered, terms)
-
+    whole, terms = analyse(written, rules)
     edges = np.cumsum([len(share.keys) for share in shares[:-1]], dtype=np.int64)
-    return threads.run(count, list(zip(shares, np.split(numbers, edges), strict=True)))
+    return [
+        (share.batches, whole._replace(starts=whole.starts[own], stops=whole.stops[own]))
+        for share, own in zip(shares, np.split(numbers, edges), strict=True)
+    ], terms
+
+
+def _count_round(
+    texts: Texts, rows: slice, rules: TermRules, advance: feedback.Advance
+) -> list[Counts]:
+    shares, terms = analysed_round(texts, rows, rules, advance)
+    return threads.run(lambda share: _count(*share, terms), shares)
 
 
 def _within(outer: slice, inner: slice) -> slice:

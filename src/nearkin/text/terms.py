@@ -165,27 +165,34 @@ def _stem(words: Words, allowed: NDArray[np.bool_], algorithm: str) -> Words:
 
 
 def _grams(words: Words, size: int) -> tuple[Words, NDArray[np.int64]]:
-    """The n-grams of each word with a space on both sides, and where each word's begin."""
+    """The n-grams of each word with a space on both sides, and where each word's begin.
+
+    A word with a digit is a code or a number, in which every character counts. It also has its
+    runs of one more, and so weighs more.
+    """
     spaced = Words.from_lines(b" " + words.lines().replace(b"\n", b" \n "))
-    room = int((spaced.stops - spaced.starts).sum())
+    codes = words.hold(ord("0"), ord("9"))
+    room = int((spaced.stops - spaced.starts) @ (1 + codes))
     grams = Words(spaced.data, np.empty(room, np.int64), np.empty(room, np.int64))
     firsts = np.zeros(words.size + 1, np.int64)
-    _cut_grams(spaced, size, grams, firsts)
+    _cut_grams(spaced, size, codes, grams, firsts)
     return Words(grams.data, grams.starts[: firsts[-1]], grams.stops[: firsts[-1]]), firsts
 
 
 @kernel
-def _cut_grams(words: Words, size: int, grams: Words, firsts: NDArray[np.int64]) -> None:
+def _cut_grams(
+    words: Words, size: int, codes: NDArray[np.bool_], grams: Words, firsts: NDArray[np.int64]
+) -> None:
     count = 0
     for word in range(len(words.starts)):
         for start in range(words.starts[word], words.stops[word]):
             if words.data[start] & 0xC0 == 0x80:  # not the first byte of a character
                 continue
             stop, taken = start, 0
-            while taken < size and words.data[stop] != NEWLINE:
+            while taken < size + int(codes[word]) and words.data[stop] != NEWLINE:
                 stop += 1
-                taken += 1 if words.data[stop] & 0xC0 != 0x80 else 0
-            if taken == size:
-                grams.starts[count], grams.stops[count] = start, stop
-                count += 1
+                if words.data[stop] & 0xC0 != 0x80:
+                    taken += 1
+                    grams.starts[count], grams.stops[count] = start, stop
+                    count += int(taken >= size)
         firsts[word + 1] = count

@@ -17,11 +17,10 @@ from nearkin.runtime.keys import Keys
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.texts import Texts
 from nearkin.text.counting import count_terms
+from nearkin.weights.latent import Namer, reduced
 from nearkin.weights.matrices import Vectors, side_by_side, unit_vectors
 from nearkin.weights.presets import Recipe, inherited, recipe, refuse_for_vectors
 from nearkin.weights.weighting import Vocabulary, column_names, row_lengths, row_weights, weigh
-
-Namer = Callable[[NDArray[Any]], list[str]]
 
 
 class Space(NamedTuple):
@@ -44,8 +43,10 @@ def embed(
     queries: Documents | None = None,
     *,
     named: bool = False,
+    shared: bool = False,
 ) -> Space:
-    """Weights come from `documents` alone. Without `queries`, the documents are their own."""
+    """Weights come from `documents` alone, unless they are `shared` with the queries. Without
+    `queries`, the documents are their own."""
     if queries is not None:
         check_comparable(documents, queries)
     if documents.matrix is not None:
@@ -53,10 +54,18 @@ def embed(
     options = inherited(options, default, documents.recorded)
     asked = [None] * len(documents.fields) if queries is None else _matching(queries, documents)
     spaces = [
-        embed_texts(field.texts, other, recipe(options, default, field.texts), named=named)
+        embed_texts(
+            field.texts, other, recipe(options, default, field.texts), named=named, shared=shared
+        )
         for field, other in zip(documents.fields, asked, strict=True)
     ]
-    return spaces[0] if len(spaces) == 1 else _combined(spaces, documents.fields)
+    space = spaces[0] if len(spaces) == 1 else _combined(spaces, documents.fields)
+    if not (dimensions := options.get("dimensions")):
+        return space
+    source, others, names = reduced(
+        space.source, space.queries, dimensions, space.names, shared=shared
+    )
+    return Space(source, others, names, lambda row: others.row(row)[1])
 
 
 def as_given(space: Space, documents: Documents, queries: Documents | None) -> tuple[Any, Any]:
@@ -64,7 +73,7 @@ def as_given(space: Space, documents: Documents, queries: Documents | None) -> t
     if documents.matrix is not None:
         return documents.matrix.astype(np.float64), (queries or documents).matrix.astype(np.float64)
     if space.lengths is None:
-        raise OptionError("Distances need one text for each document. Name one --column.")
+        raise OptionError("Distances go with one --column, and without --dimensions.")
     source, asked = (
         own.to_scipy().multiply(lengths[:, None]).tocsr()
         for own, lengths in zip((space.source, space.queries), space.lengths(), strict=True)
@@ -99,6 +108,7 @@ def embed_texts(
     recipe: Recipe,
     *,
     named: bool = False,
+    shared: bool = False,
     factors_of: Callable[[Keys], Floats] | None = None,
 ) -> Space:
     """`factors_of` weighs terms by some collection other than `texts`."""
@@ -106,7 +116,7 @@ def embed_texts(
     vocabulary = Vocabulary(named=named)
     own = asked = [vocabulary.add(block) for block in count_terms(texts, rules)]
     if queries is not None:
-        asked = [vocabulary.add(block, counted=False) for block in count_terms(queries, rules)]
+        asked = [vocabulary.add(block, counted=shared) for block in count_terms(queries, rules)]
     factors = factors_of(vocabulary.table.keys) if factors_of else vocabulary.factors(weighting)
     spellings = vocabulary.spellings
     del vocabulary  # its table of keys may be as large as the vectors

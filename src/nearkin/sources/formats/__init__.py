@@ -57,7 +57,10 @@ def format_of(file: File, reading: Reading) -> Format:
     own = FORMATS.get(file.ending, _PLAIN)
     if reading.lines and own.module in ("plain", "markdown", "delimited"):
         return Format("lines", "records")
-    if reading.asked and not reading.lenient and file.ending in (".txt", ".text"):
+    if (reading.bare or (reading.asked and not reading.lenient)) and file.ending in (
+        ".txt",
+        ".text",
+    ):
         return FORMATS[".csv"]  # how Excel saves "Unicode text"
     return own
 

@@ -80,7 +80,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._vectorizer = None
         if _are_texts(X):
             self._vectorizer = Vectorizer(**terms, threads=self.threads)
-            X = self._vectorizer.fit_transform(X)
+            own = self._vectorizer
+            X = own.fit(X).unscaled(X) if self._by_distance else own.fit_transform(X)
         else:
             refuse_for_vectors(terms)
         X, y = validate_data(
@@ -98,7 +99,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             vectors = unit_vectors(X)
             self._examples = HeldExamples(vectors)
             self._given = X if self._by_distance else None
-            codes = codes if self._by_distance else np.where(vectors.blank, -1, codes)
+            keeps_zeros = self._by_distance and not self._vectorizer
+            codes = codes if keeps_zeros else np.where(vectors.blank, -1, codes)
             self._model = labelling.fit(self._examples, codes, len(self.classes_), self._method)
         if self._vectorizer:
             del self.n_features_in_  # a text has no number of features
@@ -108,7 +110,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         strengths = self._strengths(X)
         known = strengths.any(axis=1)
         labels = self.classes_[np.where(known, strengths.argmax(axis=1), self._shares.argmax())]
-        return labels if self.no_label is None else np.where(known, labels, self.no_label)
+        if self.no_label is None:
+            return labels
+        if isinstance(self.no_label, str) != (labels.dtype.kind == "U"):
+            labels = labels.astype(object)
+        return np.where(known, labels, np.array(self.no_label))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's share of the evidence: chances for `linear`, votes for `knn`, and cosines
@@ -131,12 +137,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not self._vectorizer:
             X = validate_data(self, X, reset=False, accept_sparse="csr", dtype=np.float64)
         with threads.limit(self.threads):
-            if self._vectorizer:
-                X = self._vectorizer.transform(X)
+            if vectorizer := self._vectorizer:
+                X = vectorizer.unscaled(X) if self._by_distance else vectorizer.transform(X)
             texts, model, allowed = unit_vectors(X), self._model, self._model.codes >= 0
             k = self.k or labelling.usual_k(int(allowed.sum()))
             if self._by_distance:
                 near, votes = labelling.by_distance(model, self._given, X, k, self.metric)
+                if vectorizer:
+                    near, votes = labelling.related(self._examples, texts, allowed, near, votes)
                 verdicts = labelling.by_votes(model, texts.height, near, votes)
             elif self._method == "knn":
                 near = self._examples.nearest(texts, k, 0, allowed)

@@ -18,7 +18,7 @@ from nearkin.sources.objects import plain_texts
 from nearkin.text.counting import TermNames, count_terms
 from nearkin.text.words import Words
 from nearkin.weights.presets import recipe
-from nearkin.weights.weighting import Placed, Spelling, Vocabulary, column_names, weigh
+from nearkin.weights.weighting import Placed, Spelling, Vocabulary, column_names, row_lengths, weigh
 
 
 class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -72,10 +72,13 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def transform(self, X: Iterable[str]) -> Any:
         """One row for each text. A text without a known term is all zeros."""
-        check_is_fitted(self)
-        with threads.limit(self.threads):
-            blocks = count_terms(plain_texts(X), self._recipe.terms)
-            return self._matrix([Placed.of(own, self._table.find(own.keys)) for own in blocks])
+        return self._matrix(self._count(X))
+
+    def unscaled(self, X: Iterable[str]) -> Any:
+        """As `transform`, with each row at its own length."""
+        blocks = self._count(X)
+        lengths = row_lengths(blocks, self.idf_, self._recipe.weighting)
+        return self._matrix(blocks).multiply(lengths[:, None]).tocsr()
 
     def get_feature_names_out(self, input_features: object = None) -> NDArray[Any]:
         """Each column's term."""
@@ -115,6 +118,12 @@ class Vectorizer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             self._spellings = [Spelling(TermNames(words, keys[:0].copy()), columns)]
         self.idf_, self.language_ = factors[kept], self._recipe.language
         return blocks
+
+    def _count(self, X: Iterable[str]) -> list[Placed]:
+        check_is_fitted(self)
+        with threads.limit(self.threads):
+            blocks = count_terms(plain_texts(X), self._recipe.terms)
+            return [Placed.of(own, self._table.find(own.keys)) for own in blocks]
 
     def _matrix(self, blocks: list[Placed]) -> Any:
         with threads.limit(self.threads):

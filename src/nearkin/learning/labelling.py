@@ -149,6 +149,14 @@ def by_votes(model: Model, texts: int, near: Pairs, votes: Floats) -> Iterator[V
         yield Verdicts(rows, sums / np.maximum(sums.sum(axis=1, keepdims=True), 1e-300))
 
 
+def related(
+    examples: Examples, texts: Vectors, allowed: NDArray[np.bool_], near: Pairs, votes: Floats
+) -> tuple[Pairs, Floats]:
+    """Without the neighbours of any text that shares no term with the examples."""
+    kept = np.isin(near.left, examples.nearest(texts, 1, 0, allowed).left)
+    return near.take(kept), votes[kept]
+
+
 def by_distance(
     model: Model, examples: Any, texts: Any, k: int, metric: Metric
 ) -> tuple[Pairs, Floats]:

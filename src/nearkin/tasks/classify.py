@@ -228,9 +228,8 @@ class _Job:
         near, votes = labelling.by_distance(
             model, given[0], given[1][rows], k, self.settings.metric
         )
-        if self.documents.fields:  # a text that shares no term still gets no label
-            related = np.isin(near.left, examples.nearest(texts, 1, 0, allowed).left)
-            return near.take(related), votes[related]
+        if self.documents.fields:
+            return labelling.related(examples, texts, allowed, near, votes)
         return near, votes
 
     def _listed(self, near: Pairs, labels: Labels, height: int) -> list[list[Example]]:

@@ -164,7 +164,9 @@ def row_weights(
     for block in blocks:
         if row < block.height:
             entries = slice(block.offsets[row], block.offsets[row + 1])
-            own = factors[block.columns[block.terms[entries]]]
+            columns = block.columns[block.terms[entries]]
+            own = np.zeros(len(columns))
+            own[columns != ABSENT] = factors[columns[columns != ABSENT]]
             return weighting.of_counts(block.counts[entries][own > 0]) * own[own > 0]
         row -= block.height
     raise IndexError(row)

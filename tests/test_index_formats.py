@@ -29,6 +29,7 @@ def test_format_1(folder):
     index = nearkin.Index("index")
     found = index.info(check=True)
     assert (found.format, found.segments, found.files, found.language) == (1, 3, 1, "en")
+    assert [row.story for row in nearkin.cluster(index)] == [1, 2, 1, 3, 4, 5, 1, 2, 4]
     is_a_fresh_build()
 
     lines = Path("harbour.csv").read_text("utf-8").splitlines()

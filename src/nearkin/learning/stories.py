@@ -34,6 +34,8 @@ _CLEARLY = 1.2
 _JUDGED_ROWS = 1000
 #: The descent ends once a cut's merit is under this share of the best.
 _GIVE_UP = 0.7
+#: A best merit under this is chance, and a fall from it is no reason to end.
+_CHANCE = 0.02
 _FEWEST_PERIOD_ROWS = 64
 
 
@@ -65,7 +67,7 @@ def stories(vectors: Vectors, threshold: float | None, timeline: Timeline | None
     for tried, found in _cuts(graph, THRESHOLDS):
         merit, separable = judge.merit(found)
         best = (merit, tried, found) if merit > best[0] + 1e-12 else best
-        if merit < _GIVE_UP * best[0] or not separable:
+        if (merit < _GIVE_UP * best[0] and best[0] > _CHANCE) or not separable:
             break
     return Grouping(communities.connected(graph, best[2])[nodes], best[1], nodes)
 

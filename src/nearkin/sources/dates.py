@@ -26,6 +26,12 @@ _ZONES = {
     for zone, hours in zip("ECMP", range(-5, -9, -1), strict=True)
     for season in "SD"
 }
+#: Other names that mean one zone in practice, in hours.
+_HOURS = {"WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3}
+_HOURS |= {"HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ZONES |= {name: hours * 3600 for name, hours in _HOURS.items()}
+#: dateutil would turn the sign of GMT+2 round, and refuses a zone's full name in brackets.
+_AROUND_OFFSET = re.compile(r"(GMT|UTC)(?=[+-]\d)|(?<=\d) \([A-Za-z ]+\)$")
 _EPOCH = datetime.datetime(1970, 1, 1)
 
 
@@ -67,12 +73,14 @@ def period(text: str, place: str) -> tuple[float, float] | None:
 def from_numbers(values: Floats) -> Floats:
     """Seconds since 1970, from dates that are written as numbers. Their size tells their unit."""
     typical = np.median(np.abs(filled)) if len(filled := values[~np.isnan(values)]) else 0
-    if typical >= 1e8:  # seconds, or their thousandths, millionths or billionths
+    # Seconds, or their thousandths, millionths or billionths, unless like 20270131120000.
+    if typical >= 1e8 and not 1.9e13 <= typical < 2.2e13:
         seconds = values / 1000 ** max(int(np.log10(typical) - 8) // 3, 0)
     elif 1e4 <= typical < 1e5:  # a spreadsheet's count of days
         seconds = (values - _SPREADSHEET_1970) * _DAY
     else:  # such as 2027 or 20270131
-        texts = [f"{own:.0f}" + "-01-01" * (own < 1e4) for own in values]
+        digits = (f"{own:.0f}" for own in values)
+        texts = [{4: f"{own}-01-01", 8: own, 14: own}.get(len(own)) for own in digits]
         seconds = np.array(timestamps(texts, "the dates"), np.float64)
     return np.where(np.abs(seconds) < 6e10, seconds, np.nan)
 
@@ -130,6 +138,7 @@ def _parse(
     try:
         with warnings.catch_warnings(action="ignore"):  # about names of time zones
             first = day_first and not re.match(r"\d{4}", text)
+            text = _AROUND_OFFSET.sub("", text)
             return parser.parse(text, dayfirst=first, default=default, tzinfos=_ZONES)
     except (ValueError, OverflowError):
         return None

@@ -7,6 +7,7 @@ import contextlib
 import ipaddress
 import mimetypes
 import queue
+import re
 import socket
 import threading
 import time
@@ -24,6 +25,7 @@ from nearkin.sources.walking import ARCHIVES, Unread
 MOST_SECONDS = 30.0
 MOST_BYTES = 64 * MIB
 _AT_ONCE = 8
+_BROKE_OFF = "the connection broke off"
 #: Validators that a server may send, and the conditions that send them back.
 _VALIDATORS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
 _FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/xml", "text/xml")
@@ -38,8 +40,7 @@ class Address(str):
     def name(self) -> str:
         """Without its password or fragment: what is stored and shown."""
         scheme, rest = self.partition("#")[0].split("://", 1)
-        host, slash, path = rest.partition("/")
-        return f"{scheme.lower()}://{host.rpartition('@')[2]}{slash}{path}"
+        return f"{scheme.lower()}://{re.sub('^[^/?]*@', '', rest)}"
 
 
 class Fetched(NamedTuple):
@@ -87,6 +88,7 @@ def _too_slow() -> str:
 
 
 def _attempt(address: Address, stamp: str | None, deadline: float) -> Fetched:
+    import http.client
     import urllib.error
 
     try:
@@ -99,6 +101,8 @@ def _attempt(address: Address, stamp: str | None, deadline: float) -> Fetched:
             address,
             f"the server says {error.code} {error.reason:.80}".splitlines()[0].strip(),
         )
+    except http.client.IncompleteRead:
+        return _failed(address, _BROKE_OFF)
     except InputError as error:
         return Fetched(Unread(address.name, error))
     except Exception as error:  # a server can make the libraries raise almost anything
@@ -133,7 +137,7 @@ def _fetch(address: Address, stamp: str | None, deadline: float) -> Fetched:
         if (response.length or 0) + len(content) > MOST_BYTES:
             raise OSError(f"it is larger than {MOST_BYTES // MIB} MiB, which is the limit")
         if response.length:
-            raise OSError("the connection broke off")
+            raise OSError(_BROKE_OFF)
     given = [name for name in _VALIDATORS if response.headers[name]]
     stamp = f"{_VALIDATORS[given[0]]}: {response.headers[given[0]]}" if given else None
     return Fetched(_as_file(address.name, bytes(content), response.headers), stamp)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import re
 import time
 import xml.sax
 from typing import Any
@@ -22,7 +23,12 @@ _HEADER = ["title", "text", "url", "date", "guid"]
 def read(file: File, reading: Reading) -> list[Table]:
     content = file.read()
     # A stream, because feedparser takes a string for a path or an address.
-    feed = feedparser.parse(io.BytesIO(content), sanitize_html=False, resolve_relative_uris=False)
+    feed = feedparser.parse(
+        io.BytesIO(content),
+        response_headers=_charset(file, content),
+        sanitize_html=False,
+        resolve_relative_uris=False,
+    )
     if not feed.get("version"):
         error = OtherKindError if file.ending in (".xml", ".rdf") else InputError
         raise error(f"{file.name} is not an RSS or Atom feed. To read it as text, name it .txt.")
@@ -35,12 +41,25 @@ def read(file: File, reading: Reading) -> list[Table]:
     return [GridTable(file.name, _HEADER, [_row(entry) for entry in feed.entries])]
 
 
+def _charset(file: File, content: bytes) -> dict[str, str]:
+    """A server's word counts only for a feed that names no encoding, and is not UTF-8."""
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        if file.label and not re.match(rb"\s*<\?xml[^>]*encoding|\xff\xfe|\xfe\xff", content):
+            return {"content-type": f"application/xml; charset={file.encoding_of(content)}"}
+    return {}
+
+
 def _row(entry: Any) -> list[Any]:
     bodies = [_plain(body) for body in [*entry.get("content", ()), entry.get("summary_detail")]]
     moment = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
     date = time.strftime("%Y-%m-%dT%H:%M:%SZ", moment) if moment else None
     title = _plain(entry.get("title_detail"))
-    return [title, max(bodies, key=len), entry.get("link"), date, entry.get("id")]
+    link, guid = entry.get("link"), entry.get("id")
+    if link and link == guid and ":" not in link:  # feedparser takes any guid for a missing link
+        link = None
+    return [title, max(bodies, key=len), link, date, guid]
 
 
 def _plain(detail: Any) -> str:

@@ -48,7 +48,9 @@ def thresholds(data):
         gone = {pair[1] for pair in random.Random(0).sample(sorted(truth), len(truth) // 2)}
         right = [row for row in right if row["id"] not in gone]
         known = [pair for pair in truth if pair[1] not in gone]
-        steps = {row.threshold: row.f1 for row in nearkin.match(left, right, truth=known).thresholds}
+        steps = {
+            row.threshold: row.f1 for row in nearkin.match(left, right, truth=known).thresholds
+        }
         curves.append([steps[cut] for cut in cuts])
         harness.row(name, *(f"{own:.3f}" for own in curves[-1]))
     harness.row("mean", *(f"{own:.3f}" for own in np.mean(curves, axis=0)))
@@ -105,14 +107,19 @@ def _check_pairs(strings, found):
 
 def passages(data):
     """Copied passages"""
-    rows, judged = harness.records(data, "clough-stevenson"), harness.judgements(data, "clough-stevenson.pairs")
+    rows, judged = (
+        harness.records(data, "clough-stevenson"),
+        harness.judgements(data, "clough-stevenson.pairs"),
+    )
     shares = {}
     for row in nearkin.pairs(rows, passages=True):
         shares[row.left, row.right] = shares[row.right, row.left] = row.score
     scores = [shares.get((own["id1"], own["id2"]), 0) for own in judged]
     auc = roc_auc_score([int(own["score"]) for own in judged], scores)
 
-    articles = [own for own in harness.texts(data, "allsides-articles") if len(own.split()) > 1000][:1000]
+    articles = [own for own in harness.texts(data, "allsides-articles") if len(own.split()) > 1000][
+        :1000
+    ]
     words = articles[700].split()
     articles[700] = " ".join([*words[:500], *articles[20].split()[400:550], *words[500:]])
     nearkin.pairs(articles, passages=True)
@@ -121,7 +128,11 @@ def passages(data):
     seconds = time.perf_counter() - start
     [(rank, planted)] = [(n, row) for n, row in enumerate(found, 1) if row[:2] == (20, 700)]
     harness.header("AUC on clough-stevenson", "150 words planted among 1,000 long articles", "Time")
-    harness.row(f"{auc:.3f}", f"{planted.words} words found; pair {rank} of {len(found):,}", f"{seconds:.2f} s")
+    harness.row(
+        f"{auc:.3f}",
+        f"{planted.words} words found; pair {rank} of {len(found):,}",
+        f"{seconds:.2f} s",
+    )
 
 
 if __name__ == "__main__":

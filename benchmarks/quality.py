@@ -53,7 +53,9 @@ def search(data):
         }
         for ranked in (by_bm25, np.argsort(-scores)[:, :10])
     ]
-    harness.header("nearkin", "`--expand`", "`--dimensions 200`", "bm25s with stems", "scikit-learn")
+    harness.header(
+        "nearkin", "`--expand`", "`--dimensions 200`", "bm25s with stems", "scikit-learn"
+    )
     harness.row(*(f"{ndcg(rankings, relevant):.4f}" for rankings in (*ours, *peers)))
 
 

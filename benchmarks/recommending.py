@@ -76,13 +76,18 @@ def recommending(data):
     """From a data frame to ten items for every user, with 30 neighbours an item"""
     harness.header("Set", "nearkin", "implicit", "similaripy", "Ratio to the faster")
     train, held_out = movielens(data)
-    for name, frame, rounds in (("MovieLens", train, 9), ("10 million generated", generated(), 2)):
+    for name, frame, rounds in (("MovieLens", train, 25), ("10 million generated", generated(), 1)):
         seconds, found = harness.race(
-            *(lambda by=by, frame=frame: by(frame) for by in (by_nearkin, by_implicit, by_similaripy)),
+            *(
+                lambda by=by, frame=frame: by(frame)
+                for by in (by_nearkin, by_implicit, by_similaripy)
+            ),
             rounds=rounds,
         )
         assert len(found[0]) >= 0.99 * len(found[2])
-        harness.row(name, *(f"{own:.3f} s" for own in seconds), f"{min(seconds[1:]) / seconds[0]:.1f}x")
+        harness.row(
+            name, *(f"{own:.3f} s" for own in seconds), f"{min(seconds[1:]) / seconds[0]:.1f}x"
+        )
         if frame is train:
             harness.row("its nDCG@10", *(ndcg(own, held_out) for own in found), "")
 

@@ -237,10 +237,10 @@ def test_the_window_is_saved():
 
 @pytest.mark.parametrize("rival", ["save", "remove"])
 def test_a_change_while_grouping(rival, folder, monkeypatch):
-    def interrupted(*given):
+    def interrupted(*given, **more):
         monkeypatch.setattr(grouping, "stories", group)
         cluster(Path("index"), save=True) if rival == "save" else nearkin.remove("index", 1)
-        return group(*given)
+        return group(*given, **more)
 
     group = grouping.stories
     nearkin.add("index", [DAM, CUP])

@@ -46,7 +46,8 @@ def plain_counts(text, rules):
         stem = Stemmer.Stemmer(rules.stemmer).stemWord
         words = [word if re.search(r"\d", word) else stem(word) for word in words]
     if rules.grams:
-        words = [f" {word} "[i : i + 3] for word in words for i in range(len(word))]
+        sized = [(word, n) for word in words for n in (3, 4)[: 1 + bool(re.search("[0-9]", word))]]
+        words = [f" {word} "[i : i + n] for word, n in sized for i in range(len(word) + 3 - n)]
         stopped = [False] * len(words)
     terms = [word for word, stop in zip(words, stopped, strict=True) if not stop] or list(words)
     for i in range(1, len(words)):

@@ -94,6 +94,16 @@ def visit(scores: Floats32, touched: Any, row: int, bar: Bar, found: Candidates,
 
 
 @subroutine
+def reached_by(highest: simd.Lanes, k: int) -> float:
+    """A score that `k` rows reach, or 0, from the highest in each lane: each is another row's."""
+    reached = 0.0
+    for bit in range(1, 16):
+        enough = simd.count_bits(simd.at_least(highest, simd.spread(reached + 1 / (1 << bit)))) >= k
+        reached += enough / (1 << bit)
+    return reached
+
+
+@subroutine
 def _finish(hits: int, row: int, bar: Bar, found: Candidates, size: int) -> int:
     if bar.k and hits > bar.k + bar.k // 2:
         hits = _thin_out(found.right[size:], found.rough, hits, row, bar)

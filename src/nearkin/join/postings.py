@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.join import best
-from nearkin.join.candidates import Bar, Candidates, scan
+from nearkin.join.candidates import Bar, Candidates, reached_by, scan
 from nearkin.join.joins import LONG_RANKING
 from nearkin.join.pairs import Pairs
 from nearkin.join.scores import HALF_STEP, MILLION, float32_error, least_score, millionths
@@ -35,7 +35,6 @@ _HEAD_SHARE = 8
 _MOST_STEPS = 32767
 #: Dense columns that are added in one pass over the scores.
 _PASS = 8
-_BISECTIONS = 12
 #: Array items that NumPy handles in the time of one interpreted step, and the steps in a call.
 _ITEMS_PER_STEP, _STEPS_PER_CALL = 100, 50
 #: Entries of the left rows, times right rows, in the longest job.
@@ -255,12 +254,7 @@ def _score_roughly(
                 total = simd.add_product(simd.spread(0), total, scales)
                 highest = simd.larger(highest, total)
             simd.store(scores, start, total)
-    # Each lane's highest score is that of another row.
-    reached = 0.0
-    for bit in range(1, _BISECTIONS):
-        enough = simd.count_bits(simd.at_least(highest, simd.spread(reached + 1 / (1 << bit)))) >= k
-        reached += enough / (1 << bit)
-    return reached
+    return reached_by(highest, k)
 
 
 @subroutine

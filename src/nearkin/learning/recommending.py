@@ -13,46 +13,48 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin import join
-from nearkin.join import Pairs, best
+from nearkin.join import Pairs
 from nearkin.join.scores import millionths
-from nearkin.runtime import feedback, jit, threads
+from nearkin.join.sums import Holders, nearest_by_sums
+from nearkin.runtime import threads
 from nearkin.runtime.arrays import Floats, Rows
-from nearkin.runtime.jit import kernel
-from nearkin.weights.groups import Groups
 from nearkin.weights.matrices import SparseVectors, Vectors
 
 NEIGHBOURS = 30
 #: The square of the entry that shrinks: as much as this many users of ordinary appetite.
 SHRINKAGE = 6.0
-_JOB_STEPS = 1 << 25
+#: Entries that are held at a time, for users who need more than each item's nearest.
+_CELLS = 1 << 25
 
 
 class Texts(NamedTuple):
     """How items that nobody has rated are reached."""
 
     vectors: Vectors  #: by item
-    unrated: Rows
+    unrated: NDArray[np.bool_]
 
 
 class Recommender:
-    """`liked` and `had` have a row for each user, with 1 in the columns of the items."""
+    """`liked` and `had` have a row for each user, whose columns are items."""
 
     def __init__(self, liked: SparseVectors, had: SparseVectors, texts: Texts | None) -> None:
         self._liked, self._had, self._texts = liked, had, texts
-        # A user who likes everything says little about any two items.
+        # A user who likes everything says little about any two items. These are squared weights.
         appetite = np.maximum(liked.sizes, 1)
-        by_user = (appetite.mean() / appetite) ** 0.25 if liked.height else np.zeros(0)
-        items = liked.transposed()
-        _weigh(items, by_user)
-        self._items = items
+        by_user = np.sqrt(appetite.sum() / max(liked.height, 1) / appetite)
+        self._items = items = liked.transposed()
+        np.take(by_user, items.columns, out=items.values)
+        scales = (items.row_sums() + SHRINKAGE) ** -0.5
+        items.values[:] *= np.repeat(scales, items.sizes)
+        self._admirers = Holders(liked._replace(values=np.zeros(0)), scales)
 
     def alike(self, items: Rows, k: int) -> Pairs:
         """The `k` nearest to each of these items, by their places in `items`."""
-        found = [join.nearest(self._items.take(items), self._items, k + 1)]
+        found = [self._by_ratings(items, k)]
         if self._texts:
             vectors, unrated = self._texts
-            new, is_unrated = np.isin(items, unrated), np.isin(np.arange(vectors.height), unrated)
-            for own, allowed in ((np.flatnonzero(new), None), (np.flatnonzero(~new), is_unrated)):
+            for chosen, allowed in ((unrated[items], None), (~unrated[items], unrated)):
+                own = np.flatnonzero(chosen)
                 near = join.nearest_among(vectors.take(items[own]), vectors, k + 1, 0, allowed)
                 found.append(self._discounted(near._replace(left=own[near.left])))
         pairs = Pairs.concatenate(found)
@@ -64,135 +66,87 @@ class Recommender:
         An item scores the mean of its cosines with the user's liked items. Only those with its
         nearest count, unless that leaves the user with fewer than `k`: then all do.
         """
-        found = self._ranked(users, self._sources, k)
+        sources = Holders(self._sources, np.ones(self._items.height))
+        found = nearest_by_sums(self._means(users), sources, self._had.take(users), k)
         widened = np.bincount(found.left, minlength=len(users)) < k
         short = np.flatnonzero(widened & ~self._liked.take(users).blank)
         if not len(short):
             return found, widened
-        parts = [found.take(~widened[found.left])]
-        for run in threads.cut(self._liked.sizes[users[short]] * self._items.height, _JOB_STEPS):
-            own = users[short[run]]
-            again = self._ranked(own, self._all_sources(own), k)
+        by_text = self._items.blank[found.right]
+        parts = [found.take(~widened[found.left] | by_text)]
+        means = self._means(users[short])
+        for run in threads.cut(
+            means._replace(values=self._items.sizes[means.columns].astype(np.float64)).row_sums(),
+            _CELLS,
+        ):
+            # The mean of the liked items' vectors, with each item's entries kept apart.
+            edges, items, shares = means.take(run).packed()
+            offsets, admirers, values = self._items.take(items).packed()
+            values = values * np.repeat(shares, np.diff(offsets))
+            tastes = SparseVectors(
+                offsets[edges[:-1]], offsets[edges[1:]], admirers, values, self._items.width, False
+            )
+            again = nearest_by_sums(tastes, self._admirers, self._had.take(users[short[run]]), k)
             parts.append(again._replace(left=short[run][again.left]))
-        return Pairs.concatenate(parts).ordered(), widened
+        return Pairs.concatenate(parts).best(k), widened
 
     def reasons(self, user: int, items: Rows, *, widened: bool) -> list[tuple[Rows, Floats]]:
         """For each of the items, the user's own that led to it, and what each adds to its score."""
-        sources = self._all_sources(np.array([user])) if widened and len(items) else self._sources
-        own = self._liked.row(user)[0].astype(np.int64)
-        offsets, targets, cosines = sources.take(own).packed()
+        own = np.sort(self._liked.row(user)[0]).astype(np.int64)
+        offsets, targets, cosines = self._sources.take(own).packed()
         origins = np.repeat(own, np.diff(offsets))
+        if widened and len(items):
+            by_text = self._items.blank[targets]
+            only = self._admirers._replace(
+                scales=self._admirers.scales * np.isin(np.arange(self._items.height), items)
+            )
+            near = nearest_by_sums(self._items.take(own), only, self._themselves(own), len(items))
+            origins = np.append(origins[by_text], own[near.left])
+            targets, cosines = (
+                np.append(targets[by_text], near.right),
+                np.append(cosines[by_text], near.scores),
+            )
         return [(origins[targets == item], cosines[targets == item] / len(own)) for item in items]
 
     @functools.cached_property
     def _neighbours(self) -> Pairs:
-        return join.nearest(self._items, None, NEIGHBOURS)
+        return self._by_ratings(np.arange(self._items.height), NEIGHBOURS)
 
     @functools.cached_property
     def _by_text(self) -> Pairs:
-        """The nearest to each unrated item."""
-        if not self._texts:
-            return Pairs.concatenate([])
+        """The nearest rated items to each unrated one."""
+        assert self._texts
         vectors, unrated = self._texts
-        rated = ~np.isin(np.arange(vectors.height), unrated)
-        near = join.nearest_among(vectors.take(unrated), vectors, NEIGHBOURS, 0, rated)
-        return self._discounted(near._replace(left=unrated[near.left]))
+        rows = np.flatnonzero(unrated)
+        near = join.nearest_among(vectors.take(rows), vectors, NEIGHBOURS, 0, ~unrated)
+        return self._discounted(near._replace(left=rows[near.left]))
 
     @functools.cached_property
     def _sources(self) -> SparseVectors:
         """By item: those that have it among their nearest, and the cosines."""
-        return self._as_rows(Pairs.concatenate([self._neighbours, self._by_text]).flipped())
+        pairs, size = self._neighbours, self._items.height
+        if self._texts:
+            pairs = Pairs.concatenate([pairs, self._by_text]).ordered()
+        edges = np.searchsorted(pairs.left, np.arange(size + 1))
+        columns = pairs.right.astype(np.uint32)
+        return SparseVectors(edges[:-1], edges[1:], columns, pairs.scores, size, False).transposed()
 
-    def _all_sources(self, users: Rows) -> SparseVectors:
-        """As `_sources` with no limit on the nearest, for only the items that these users like."""
-        items = np.flatnonzero(self._liked.take(users).frequencies())
-        near = join.above(self._items.take(items), self._items, 0)
-        return self._as_rows(
-            Pairs.concatenate([near._replace(left=items[near.left]), self._by_text.flipped()])
-        )
+    def _by_ratings(self, items: Rows, k: int) -> Pairs:
+        return nearest_by_sums(self._items.take(items), self._admirers, self._themselves(items), k)
+
+    def _themselves(self, items: Rows) -> SparseVectors:
+        every = np.arange(self._items.height, dtype=np.uint32)
+        return SparseVectors(items, items + 1, every, np.zeros(0), len(every), False)
 
     def _discounted(self, near: Pairs) -> Pairs:
         """Equal texts are taken to be as alike as a rated item and its nearest usually are."""
         nearest = self._neighbours.scores[self._neighbours.ranks() == 1]
-        near = near._replace(
-            millionths=millionths(near.scores * (np.median(nearest) if len(nearest) else 1))
-        )
-        return near.take(near.millionths > 0)
+        scores = millionths(near.scores * (np.median(nearest) if len(nearest) else 1))
+        return near._replace(millionths=scores).take(scores > 0)
 
-    def _as_rows(self, pairs: Pairs) -> SparseVectors:
-        size = self._items.height
-        edges, order = Groups.of(pairs.left, size)
-        return SparseVectors(
-            edges[:-1],
-            edges[1:],
-            pairs.right[order].astype(np.uint32),
-            pairs.scores[order],
-            size,
-            False,
-        )
-
-    def _ranked(self, users: Rows, sources: SparseVectors, k: int) -> Pairs:
-        liked, had, width = self._liked.take(users), self._had.take(users), sources.width
-        k = min(k, max(width, 1))
-        steps = (
-            liked.sizes * (1 + sources.sizes.sum() / max(np.count_nonzero(sources.sizes), 1))
-        ).astype(np.int64) + k
-        jit.expect(2 * int(steps.sum()))
-        with feedback.progress("Recommending", len(users)) as advance:
-
-            def rank(rows: slice) -> Pairs:
-                own = liked.take(rows)
-                rankings = best.empty_rankings(own.height, k)
-                _rank(
-                    own,
-                    had.take(rows),
-                    sources,
-                    np.zeros(width),
-                    np.empty(width + 1, np.uint32),
-                    rankings,
-                )
-                advance(own.height)
-                found = best.unpacked(rankings)
-                return found._replace(left=found.left + rows.start)
-
-            share = max(int(steps.sum()) // threads.count() + 1, _JOB_STEPS >> 7)
-            return Pairs.concatenate(threads.run(rank, threads.cut(steps, min(share, _JOB_STEPS))))
-
-
-@kernel
-def _weigh(items: SparseVectors, by_user: Floats) -> None:
-    """The entry that shrinks is left out, since it meets nothing."""
-    for item in range(len(items.starts)):
-        squares = SHRINKAGE
-        for at in range(np.uint64(items.starts[item]), np.uint64(items.stops[item])):
-            items.values[at] = by_user[items.columns[at]]
-            squares += items.values[at] ** 2
-        for at in range(np.uint64(items.starts[item]), np.uint64(items.stops[item])):
-            items.values[at] /= np.sqrt(squares)
-
-
-@kernel
-def _rank(
-    liked: SparseVectors,
-    had: SparseVectors,
-    sources: SparseVectors,
-    sums: Floats,
-    touched: Rows,
-    rankings: best.Rankings,
-) -> None:
-    for user in range(len(rankings)):
-        own, size = liked.columns[liked.starts[user] : liked.stops[user]], 0
-        for item in own:
-            for at in range(np.uint64(sources.starts[item]), np.uint64(sources.stops[item])):
-                target = sources.columns[at]
-                so_far = sums[target]
-                sums[target], touched[np.uint64(size)] = so_far + sources.values[at], target
-                size += so_far == 0
-        for item in had.columns[had.starts[user] : had.stops[user]]:
-            sums[item] = 0
-        for target in touched[:size]:
-            if sums[target] > 0:
-                best.offer(
-                    rankings[user], max(millionths(sums[target] / len(own)), 1), np.int64(target)
-                )
-            sums[target] = 0
+    def _means(self, users: Rows) -> SparseVectors:
+        """Each one's liked items, with equal shares."""
+        offsets, columns, _ = self._liked.take(users).packed()
+        sizes = np.diff(offsets)
+        shares = np.repeat(1 / np.maximum(sizes, 1), sizes)
+        return SparseVectors(offsets[:-1], offsets[1:], columns, shares, self._liked.width, False)

@@ -29,8 +29,9 @@ THRESHOLDS = [float(f"{10 ** (-step / 12):.2g}") for step in range(3, 61)]
 
 #: The mean cosine with its own story that a lone document is credited with.
 _LONE = 0.45
-#: A story stands apart only where it is this many times as near as the next.
-_CLEARLY = 1.2
+#: In a collection of this many, how clean a cut is counts as much as how tight its stories are.
+_FEW = 100
+_HIGHEST_BACKGROUND = 0.7
 _JUDGED_ROWS = 1000
 #: The descent ends once a cut's merit is under this share of the best.
 _GIVE_UP = 0.7
@@ -50,24 +51,33 @@ class Grouping(NamedTuple):
     copies: Rows  #: by row; a number that only its copies share
 
 
-def stories(vectors: Vectors, threshold: float | None, timeline: Timeline | None) -> Grouping:
+def stories(
+    vectors: Vectors, threshold: float | None, timeline: Timeline | None, *, centred: bool
+) -> Grouping:
+    """Vectors are `centred` if unrelated ones have a cosine of about 0. For others, all cosines
+    are measured from the collection's own background."""
     if timeline:
         timeline = timeline._replace(times=_all_dated(vectors, timeline.times))
     nodes, firsts = _nodes(vectors, timeline)
     own = vectors.take(firsts)
     links = _links_within(own, timeline, nodes) if timeline else join.nearest(own, None, NEIGHBOURS)
+    background = 0.0 if centred else _background(own)
+    links = links.take(links.scores > background)
     # A link counts fully only between two documents that are each other's nearest.
-    graph = Graph.of(len(firsts), links.left, links.right, links.scores / links.ranks() ** 0.5 / 2)
+    strengths = (links.scores - background) / (1 - background) / links.ranks() ** 0.5 / 2
+    graph = Graph.of(len(firsts), links.left, links.right, strengths)
     if threshold is not None:
         *_, (_, found) = _cuts(graph, [*(own for own in THRESHOLDS if own > threshold), threshold])
         return Grouping(communities.connected(graph, found)[nodes], threshold, nodes)
 
-    judge = _Judge(as_sparse(own), graph)
+    judge = _Judge(as_sparse(own), graph, background)
     best = -1.0, THRESHOLDS[0], np.arange(len(firsts))
     for tried, found in _cuts(graph, THRESHOLDS):
         merit, separable = judge.merit(found)
         best = (merit, tried, found) if merit > best[0] + 1e-12 else best
-        if (merit < _GIVE_UP * best[0] and best[0] > _CHANCE) or not separable:
+        # With few documents the merit is uneven, and trying every threshold takes no time.
+        past = merit < _GIVE_UP * best[0] and best[0] > _CHANCE and graph.size > 5 * _FEW
+        if past or not separable:
             break
     return Grouping(communities.connected(graph, best[2])[nodes], best[1], nodes)
 
@@ -109,13 +119,27 @@ def _cuts(graph: Graph, thresholds: list[float]) -> Iterator[tuple[float, Rows]]
             yield threshold, found
 
 
-class _Judge:
-    """A cut's merit is like its silhouette: the mean over documents of (a - 1.2 b)² ∛s, where a
-    is the mean cosine with the own story, b that with the nearest other, and s the story's size.
-    Without s, the tight knots of near-copies inside a large story would win."""
+def _background(vectors: Vectors) -> float:
+    """The cosine that three pairs in four reach. A handful of documents cannot tell."""
+    sample = vectors.take(spread_sample(vectors.height, _FEW))
+    pairs, scores = sample.height * (sample.height - 1) // 2, join.above(sample, None, 0).scores
+    if sample.height < 8 or len(scores) <= 3 * pairs // 4:
+        return 0.0
+    return min(float(np.sort(scores)[::-1][3 * pairs // 4]), _HIGHEST_BACKGROUND)
 
-    def __init__(self, vectors: SparseVectors, graph: Graph) -> None:
+
+class _Judge:
+    """A cut's merit is like its silhouette. Let a be a document's mean cosine with its own story,
+    b that with the nearest other, and s its story's size. The merit is the mean of (a - b)² ∛s;
+    without s, the tight knots of near-copies inside a large story would win.
+
+    In a small collection, events seldom resemble one another. There a cut also earns a - b where
+    b is slight beside a, however loose its stories are.
+    """
+
+    def __init__(self, vectors: SparseVectors, graph: Graph, background: float) -> None:
         self._vectors, self._rows = vectors, spread_sample(graph.size, _JUDGED_ROWS)
+        self._background = background
         ends = np.repeat(np.arange(graph.size), np.diff(graph.offsets))
         self._links = ends, graph.neighbours
         judged = np.isin(ends, self._rows)
@@ -132,12 +156,14 @@ class _Judge:
         sums = summed_cosines(
             self._vectors, groups, np.append(rows, rows[places]), np.append(own, targets)
         )
-        inside = np.where(
-            sizes[own] > 1, (sums[: len(rows)] - 1) / np.maximum(sizes[own] - 1, 1), _LONE
-        )
-        outside = np.zeros(len(rows))
-        np.maximum.at(outside, places, sums[len(rows) :] / sizes[targets])
-        merits = np.maximum(inside - _CLEARLY * outside, 0) ** 2 * np.cbrt(sizes[own])
+        sums[: len(rows)] -= 1  # each row's cosine with itself
+        means = sums / np.maximum(np.append(sizes[own] - 1, sizes[targets]), 1)
+        means = (means - self._background) / (1 - self._background)
+        inside, outside = np.where(sizes[own] > 1, means[: len(rows)], _LONE), np.zeros(len(rows))
+        np.maximum.at(outside, places, means[len(rows) :])
+        lead, floor = np.maximum(inside - outside, 0), self._background / (1 - self._background)
+        clean = (lead / (np.maximum(inside, 0) + floor + 0.01)) ** 4 * _FEW / max(len(found), 1)
+        merits = lead * (lead + clean) * np.cbrt(sizes[own])
         separable = len(rivals) > 0 or (found[self._links[0]] != found[self._links[1]]).any()
         return float(merits.sum()) / max(len(rows), 1), bool(separable)
 

@@ -64,7 +64,10 @@ class Cells:
 
     def times(self) -> Floats:
         """By row, for a column that must be dates, and so may hold counts of seconds or days."""
-        moments = self.moments if self.are_dates else dates.from_numbers(self.numbers)
+        written = np.array([dates.is_number(text) for text in self.texts], np.bool_)
+        moments = np.full(len(written), np.nan) if written.all() else self.moments.copy()
+        if written.any():
+            moments[written] = dates.from_numbers(self.numbers[written])
         self.check(moments, "date")
         times = np.full(self.height, np.nan)
         np.fmin.at(times, self.rows, moments[self.codes])

@@ -21,6 +21,7 @@ from nearkin.sources.tables import (
     DocumentTable,
     MatrixTable,
     Table,
+    TextTable,
     as_text,
     as_texts,
     loosely,
@@ -97,7 +98,7 @@ class Reading:
     def suited_to(self, table: Table) -> Reading:
         """Without the names that the table lacks, where it may."""
         reading, names = self, frozenset(map(loosely, table.header))
-        plain = isinstance(table, DocumentTable)
+        plain = isinstance(table, DocumentTable | TextTable)
         if (
             self.lenient
             and (self.columns or self.vectors)

@@ -16,7 +16,7 @@ from nearkin.errors import InputError, OptionError
 from nearkin.options import listed
 from nearkin.sources import dates, numbers
 from nearkin.sources.cells import Cells
-from nearkin.sources.tables import Table, as_text, loosely
+from nearkin.sources.tables import Table, as_text, loosely, plainly
 
 Flags = NDArray[np.bool_]
 
@@ -83,10 +83,10 @@ def _equal(table: Table, cells: Cells, value: str, option: str) -> Flags:
     if cells not in table.derived:
         alike = collections.defaultdict(list)
         for code, text in enumerate(cells.texts):
-            alike[_plainly(text)].append(code)
+            alike[plainly(text)].append(code)
         table.derived[cells] = alike
     equal = np.zeros(len(cells.texts), np.bool_)
-    equal[table.derived[cells].get(_plainly(value), [])] = True
+    equal[table.derived[cells].get(plainly(value), [])] = True
     # A value that is spelled as the column spells it needs no reading, and may be unclear.
     with contextlib.suppress(*[InputError] * bool(equal.any())):
         if cells.are_dates and (period := dates.period(value, option)):
@@ -111,10 +111,6 @@ def _in_range(cells: Cells, relation: str, value: str, option: str) -> Flags:
         kind = "dates" if cells.are_dates else "numbers"
         raise OptionError(f"{cells.place} holds {kind}, and {value!r} in --where is not one.")
     return _ORDERS[relation](values, bound)
-
-
-def _plainly(text: str) -> str:
-    return " ".join(text.casefold().split())
 
 
 def _is_quantity(text: str) -> bool:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from nearkin.errors import InputError
 from nearkin.runtime.arrays import Floats
 
-_DAY_AND_MONTH = re.compile(r"(\d\d?)([./-])(\d\d?)\2\d\d(\d\d)?\b")
+_DAY_AND_MONTH = re.compile(r"(?<![\d./:-])(\d\d?)([./ -])(\d\d?)\2\d\d(\d\d)?\b(?!:)")
 _NUMBER = re.compile(r"[+-]?(\d*[.,]?\d*|\d{1,3}([ .,]\d{3})+([.,]\d+)?)")
 _DAY = 86_400
 _UNITS = {"second": 1, "minute": 60, "hour": 3600, "day": _DAY, "week": 7 * _DAY}
@@ -41,6 +41,10 @@ def timestamps(cells: Sequence[Any], place: str) -> list[float | None]:
     day_first = _day_first(texts, place)
     parsed = {text: _parse(text, day_first) for text in texts}
     return [_seconds(parsed[cell.strip()] if isinstance(cell, str) else cell) for cell in cells]
+
+
+def is_number(text: str) -> bool:
+    return bool(text and _NUMBER.fullmatch(text))
 
 
 def looks_like_one(text: str) -> bool:
@@ -74,13 +78,13 @@ def from_numbers(values: Floats) -> Floats:
     """Seconds since 1970, from dates that are written as numbers. Their size tells their unit."""
     typical = np.median(np.abs(filled)) if len(filled := values[~np.isnan(values)]) else 0
     # Seconds, or their thousandths, millionths or billionths, unless like 20270131120000.
-    if typical >= 1e8 and not 1.9e13 <= typical < 2.2e13:
+    if typical >= 1e8 and not any(1.98 <= typical / own < 2.1 for own in (1e11, 1e13)):
         seconds = values / 1000 ** max(int(np.log10(typical) - 8) // 3, 0)
     elif 1e4 <= typical < 1e5:  # a spreadsheet's count of days
         seconds = (values - _SPREADSHEET_1970) * _DAY
     else:  # such as 2027 or 20270131
         digits = (f"{own:.0f}" for own in values)
-        texts = [{4: f"{own}-01-01", 8: own, 14: own}.get(len(own)) for own in digits]
+        texts = [{4: f"{own}-01-01", 8: own, 12: own, 14: own}.get(len(own)) for own in digits]
         seconds = np.array(timestamps(texts, "the dates"), np.float64)
     return np.where(np.abs(seconds) < 6e10, seconds, np.nan)
 
@@ -111,7 +115,7 @@ def written(times: Floats, among: Floats) -> NDArray[Any]:
 
 def _day_first(texts: set[str], place: str) -> bool:
     """One order holds for the whole column. Full stops are only written with the day first."""
-    found = [match for match in map(_DAY_AND_MONTH.match, sorted(texts)) if match]
+    found = [match for match in map(_DAY_AND_MONTH.search, sorted(texts)) if match]
     days_first = any(int(match[1]) > 12 or match[2] == "." for match in found)
     months_first = any(int(match[3]) > 12 for match in found)
     unclear = [match[0] for match in found if int(match[1]) != int(match[3])]
@@ -133,13 +137,15 @@ def _parse(
     except ValueError:
         pass
     # dateutil fills in what is missing, and would make a date of any lone word or number.
-    if not (_DAY_AND_MONTH.match(text) or re.search(r"\d{4}|\d\d?[ -][A-Za-z]{3}[ -]\d\d", text)):
+    if not (_DAY_AND_MONTH.search(text) or re.search(r"\d{4}|\d\d?[ -][A-Za-z]{3}[ -]\d\d", text)):
         return None
     try:
         with warnings.catch_warnings(action="ignore"):  # about names of time zones
             first = day_first and not re.match(r"\d{4}", text)
             text = _AROUND_OFFSET.sub("", text)
-            return parser.parse(text, dayfirst=first, default=default, tzinfos=_ZONES)
+            moment = parser.parse(text, dayfirst=first, default=default, tzinfos=_ZONES)
+            moment.utcoffset()  # which raises for an offset of a day or more
+            return moment
     except (ValueError, OverflowError):
         return None
 

@@ -210,7 +210,8 @@ def blamed(name: str) -> Iterator[None]:
     except (NearkinError, MemoryError, ImportError):
         raise
     except FileNotFoundError:
-        raise InputError(f"{name} does not exist.") from None
+        hint = " Only nearkin add fetches addresses." * name.startswith(("http://", "https://"))
+        raise InputError(f"{name} does not exist.{hint}") from None
     except Exception as error:
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{name} cannot be read: {error.strerror}.") from error

@@ -14,7 +14,7 @@ from nearkin.errors import InputError
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents
-from nearkin.sources.tables import Table, as_text, as_texts
+from nearkin.sources.tables import Table, as_text, as_texts, plainly
 
 USUAL_COLUMN = "label"
 _UNKNOWN = ("", "?")
@@ -44,30 +44,27 @@ def read_labels(documents: Documents, label: Any) -> Labels:
     samples: dict[str, int] = {}
     for spelling, _ in collections.Counter(spellings).most_common():
         if spelling not in _UNKNOWN:
-            samples.setdefault(_plainly(spelling), firsts[spelling])
+            samples.setdefault(plainly(spelling), firsts[spelling])
     order = dict.fromkeys(
-        _plainly(own) for own in sorted(firsts, key=firsts.__getitem__) if own not in _UNKNOWN
+        plainly(own) for own in sorted(firsts, key=firsts.__getitem__) if own not in _UNKNOWN
     )
     numbers = {plain: number for number, plain in enumerate(order)}
-    by_spelling = {spelling: numbers.get(_plainly(spelling), -1) for spelling in firsts}
+    by_spelling = {spelling: numbers.get(plainly(spelling), -1) for spelling in firsts}
     codes = np.fromiter(map(by_spelling.__getitem__, spellings), np.int64, len(spellings))
     rows = [samples[plain] for plain in order]
     return Labels(codes, [_name(cells[row]) for row in rows], np.array(rows, np.int64), depth)
 
 
 def names_at(table: Table, samples: Rows, depth: int, label: str | None) -> list[Any]:
-    """The `names` that `read_labels` gave, without reading any other rows."""
+    """The `names` that `read_labels` gave, without reading every row's label."""
     if not len(samples):
         return []
-    rows = np.sort(samples)
+    if depth >= 0:
+        paths = _paths(table)
+        return [PurePath(paths[row]).parts[depth].strip() for row in samples.tolist()]
+    rows, key = np.sort(samples), table.keys[table.require(label or USUAL_COLUMN)]
     records = dict(zip(rows.tolist(), table.records(rows), strict=True))
-    key = "path" if depth >= 0 else table.keys[table.require(label or USUAL_COLUMN)]
-    cells = [records[row][key] for row in samples.tolist()]
-    return [_name(PurePath(own).parts[depth] if depth >= 0 else own) for own in cells]
-
-
-def _plainly(spelling: str) -> str:
-    return " ".join(spelling.casefold().split())
+    return [_name(records[row][key]) for row in samples.tolist()]
 
 
 def _name(cell: Any) -> Any:
@@ -108,13 +105,17 @@ def _cells(documents: Documents, label: Any) -> tuple[Sequence[Any], int]:
 
 
 def _paths(table: Table) -> list[str]:
-    return table.values(0) if table.of_files else [table.name] * len(table)
+    """Each row's file."""
+    if table.of_files:
+        return table.values(0)
+    by_row, files = table.sections()
+    return [files[own].name if own in files else "" for own in itertools.islice(by_row, len(table))]
 
 
 def _folders(paths: list[str]) -> tuple[list[str], int] | None:
     """The first folder in which the paths differ. A file above it has no label."""
-    folders = {path: PurePath(path).parts[:-1] for path in set(paths)}
+    folders = {path: PurePath(path).parts[:-1] for path in set(paths) - {""}}
     levels = (len(set(level)) == 1 for level in zip(*folders.values(), strict=False))
     depth = len(list(itertools.takewhile(bool, levels)))
-    names = ["".join(folders[path][depth : depth + 1]) for path in paths]
+    names = ["".join(folders.get(path, ())[depth : depth + 1]) for path in paths]
     return (names, depth) if any(names) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -32,10 +33,17 @@ class Ids:
 
     def __init__(self) -> None:
         self.values: list[Any] = []
-        self._numbers: dict[str, int] = {}
+
+    @functools.cached_property
+    def _numbers(self) -> dict[str, int]:
+        return dict(zip(map(str, self.values), range(len(self.values)), strict=True))
 
     def add(self, values: Sequence[Any]) -> Rows:
-        """Each one's number, or -1 for a blank."""
+        """Each one's number, or -1 for a blank. `values` are distinct."""
+        if not self.values and set(map(type, values)) == {int}:
+            self.values = list(values)
+            vars(self).pop("_numbers", None)
+            return np.arange(len(values))
         found = []
         for value in values:
             text = as_text(value).strip()

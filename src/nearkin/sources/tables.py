@@ -8,6 +8,7 @@ import functools
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -280,7 +281,7 @@ def loosely(name: str) -> str:
 
 def plainly(text: str) -> str:
     """A value without its case and spacing."""
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def as_lines(columns: list[list[Any]]) -> list[str]:

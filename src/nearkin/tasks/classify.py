@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sized
+from collections.abc import Mapping, Set, Sized
 from typing import Annotated, Any, NamedTuple, Unpack, get_args
 
 import numpy as np
@@ -35,7 +35,10 @@ from nearkin.weights.space import Space, as_given, check_comparable, embed, note
 
 FOLDS = 5
 _EXPLAINED_EXAMPLES = 3
-_LABEL = Kind("a column's name, or a list of labels", lambda value: isinstance(value, Sized))
+_LABEL = Kind(
+    "a column's name, or a list of labels",
+    lambda value: isinstance(value, Sized) and not isinstance(value, Mapping | Set),
+)
 
 
 class _Settings(NamedTuple):

@@ -27,6 +27,7 @@ from nearkin.store.loading import load
 from nearkin.tasks.keywords import headlines, keywords
 from nearkin.weights.groups import Groups, summed_cosines
 from nearkin.weights.matrices import Vectors, as_sparse
+from nearkin.weights.presets import inherited
 from nearkin.weights.space import embed, note_blanks
 
 _USUAL_DATE = "date"
@@ -108,7 +109,9 @@ def cluster(
     numbers, used = saved, None
     if not saved.all():
         timeline = Timeline(times, asked.window) if asked.window and times is not None else None
-        found = grouping.stories(vectors, asked.threshold, timeline)
+        found = grouping.stories(
+            vectors, asked.threshold, timeline, centred=_is_topical(documents, options)
+        )
         last = before.last if save or not fresh else 0
         numbers, used = grouping.continued(found, saved, last), found.threshold
     if save and stored:
@@ -127,6 +130,13 @@ def cluster(
         f"{counts[0]} in {counts[1]}" + f", at --threshold {used}" * (used is not None) + f".{kept}"
     )
     return result
+
+
+def _is_topical(documents: Documents, options: Options) -> bool:
+    """Whether the terms are telling words, which unrelated texts do not share."""
+    own = inherited(options, "topic", documents.recorded)
+    plain = own.get("stop_words") == "none" or own.get("idf") is False or "dimensions" in own
+    return bool(documents.fields) and own.get("by", "topic") == "topic" and not plain
 
 
 def _times(documents: Documents, asked: manifest.Stories) -> Floats | None:

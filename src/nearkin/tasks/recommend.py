@@ -109,7 +109,7 @@ def recommend(
         )
         found, widened = recommender.for_users(asked, k)
         columns = {"user": given.user_ids.at(asked[found.left])}
-    if none := len(asked) - len(np.unique(found.left)):
+    if none := len(asked) - int(np.count_nonzero(np.bincount(found.left))):
         count = feedback.counted(none, "user" if item is None else "item")
         feedback.notice(f"Too little is known to recommend anything for {count}.")
     columns |= {
@@ -138,7 +138,7 @@ def _catalogue(
         )
     vectors = as_sparse(embed(described, options, "topic").source)
     starts, stops = (np.append(own, 0)[rows] for own in (vectors.starts, vectors.stops))
-    return rows, Texts(vectors._replace(starts=starts, stops=stops), np.arange(rated, len(rows)))
+    return rows, Texts(vectors._replace(starts=starts, stops=stops), np.arange(len(rows)) >= rated)
 
 
 def _titles(described: Documents, rows: Rows, items: Rows) -> list[str | None]:

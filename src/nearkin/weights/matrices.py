@@ -208,7 +208,7 @@ def blend(vectors: Vectors, towards: Sequence[int], away: Sequence[int]) -> Vect
 
 
 def drawn_towards(queries: Vectors, vectors: Vectors, weights: Any) -> Vectors:
-    """Each query, plus the direction of a weighted sum of `vectors`. `weights` is a SciPy matrix."""
+    """Each query, plus the direction of a sum of `vectors` by a SciPy matrix of `weights`."""
     if isinstance(queries, DenseVectors) and isinstance(vectors, DenseVectors):
         return unit_vectors(queries.values + unit_vectors(weights @ vectors.values).values)
     used = np.unique(weights.indices)

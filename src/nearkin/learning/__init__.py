@@ -1,1 +1,1 @@
-"""What is learned from vectors: labels from examples, and stories from the graph of neighbours."""
+"""What builds on the joins: labels, stories, assignments, passages and recommendations."""

@@ -50,15 +50,18 @@ def judgements(data, name):
         return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def race(*contestants, rounds=5):
-    """Each contestant's best time, and its result. They take turns, after a round to warm up."""
-    results = [contestant() for contestant in contestants]
-    seconds = [float("inf")] * len(contestants)
-    for _ in range(rounds):
+def race(*contestants, rounds=5, warm=True):
+    """Each contestant's best time, and its first result. They take turns, after a round to warm
+    up unless the caller has done that."""
+    seconds, results = [float("inf")] * len(contestants), []
+    for number in range(rounds + warm):
         for i, contestant in enumerate(contestants):
             start = time.perf_counter()
-            contestant()
-            seconds[i] = min(seconds[i], time.perf_counter() - start)
+            result = contestant()
+            if number >= warm:
+                seconds[i] = min(seconds[i], time.perf_counter() - start)
+            if number == 0:
+                results.append(result)
     return seconds, results
 
 

@@ -5,7 +5,18 @@ from pathlib import Path
 
 import nearkin
 
-LAYERS = ["errors", "runtime", "options", "sources", "text", "weights", "join", "learning", "store"]
+LAYERS = [
+    "errors",
+    "runtime",
+    "options",
+    "sources",
+    "text",
+    "neural",
+    "weights",
+    "join",
+    "learning",
+    "store",
+]
 LAYERS += ["results", "tasks", "index", "estimators", "cli"]
 
 

@@ -103,7 +103,7 @@ class Option:
     help: str
 
 
-By = Literal["topic", "wording", "spelling", "counts"]
+By = Literal["topic", "wording", "spelling", "counts", "meaning", "looks"]
 Tf = Literal["raw", "log", "share"]
 
 
@@ -116,7 +116,8 @@ class TermOptions(TypedDict, total=False):
             one_of(*typing.get_args(By)),
             "WAY",
             "topic (the same subject), wording (the same words in the same order), spelling "
-            "(the same letters, for names) or counts (the textbook word counts)",
+            "(the same letters, for names), counts (the textbook word counts), meaning (by a "
+            "neural network) or looks (for images)",
         ),
     ]
     tf: Annotated[
@@ -144,6 +145,14 @@ class TermOptions(TypedDict, total=False):
     max_df: Annotated[
         float | None,
         Option(_FREQUENCY, "N", "leave out terms that more documents hold (500, or a share: 0.5)"),
+    ]
+    model: Annotated[
+        str | FilePath | None,
+        Option(
+            Kind(PATH.described, PATH.accepts),
+            "NAME|DIR",
+            "for meaning and looks: a Hugging Face name, or a folder",
+        ),
     ]
     dimensions: Annotated[
         int | None,

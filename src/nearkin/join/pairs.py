@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.join.scores import MILLION
 from nearkin.runtime.arrays import Rows
+from nearkin.runtime.jit import kernel
 
 _SCORE_BITS = MILLION.bit_length()
 #: Rows below this fit, with their score, into one integer for sorting.
@@ -63,7 +64,22 @@ class Pairs(NamedTuple):
         firsts[1:] *= self.left[1:] != self.left[:-1]
         return places + 1 - np.maximum.accumulate(firsts)
 
+    def to_kept(self, rows: int) -> Pairs:
+        """From a self-join's pairs to duplicates: each row that is paired with an earlier one that
+        is no duplicate itself, and the best such."""
+        kept = np.ones(rows, np.bool_)
+        _keep_in_order(self, kept)
+        return self.take(kept[self.left]).flipped().best(1)
+
     def best(self, k: int) -> Pairs:
         """Each left row's `k` best pairs, ordered."""
         ordered = self.ordered()
         return ordered.take(ordered.ranks() <= k)
+
+
+@kernel
+def _keep_in_order(links: Pairs, kept: NDArray[np.bool_]) -> None:
+    """Links come by their earlier row, whose own fate is settled by then."""
+    for i in range(len(links.left)):
+        if kept[links.left[i]]:
+            kept[links.right[i]] = False

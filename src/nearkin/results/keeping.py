@@ -81,7 +81,8 @@ def _check_shards(name: str, tables: list[Table]) -> None:
 
 def _write_paths(name: str, parts: list[Part], unread: list[str]) -> None:
     """A file that could not be read is no known duplicate, so it is listed too."""
-    paths = [record["path"] for table, rows in parts for record in table.records(rows)] + unread
+    kept = [record["path"] for table, rows in parts for record in table.records(rows)]
+    paths = list(dict.fromkeys(kept + unread))
     if endings(name)[0] in saving.WRITERS:
         saving.save(name, saving.Sheet(["path"], ({"path": path} for path in paths), report=True))
         return

@@ -181,8 +181,8 @@ class Result(Sequence[Any]):
             if self._shown and name not in self._shown:
                 continue
             shown.append(display.column(name, column[:most].tolist()))
-            if name in self._references and self._references[name].documents.fields:
-                documents, rows, _ = self._references[name]
+            documents, rows, _ = self._references.get(name, (None, column, False))
+            if documents and documents.fields and not documents.images:
                 texts = [documents.text(row) if row >= 0 else "" for row in rows[:most].tolist()]
                 shown.append(display.snippets(texts))
         return shown

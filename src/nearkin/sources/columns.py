@@ -55,6 +55,10 @@ class Reading:
     usual_id: bool = False
     #: Columns that hold something else, such as labels, and are never guessed to be the text.
     aside: tuple[str, ...] = ()
+    #: Whether to read a source's images, or its texts; if None, those of the kind that `leaning`
+    #: says in the same way, where there are any, or else the more numerous.
+    images: bool | None = None
+    leaning: bool | None = None
     #: Whether only the tables are wanted, with no texts or ids chosen.
     bare: bool = False
     #: Files that other options read, and that no output may replace.
@@ -63,6 +67,7 @@ class Reading:
     @classmethod
     def of(cls, options: InputOptions, *, guess: bool = True) -> Reading:
         columns, vectors = _listed(options.get("column")), _listed(options.get("vectors"))
+        by = options.get("by")
         if columns and vectors:
             raise OptionError("Give --column for texts or --vectors for numbers, not both.")
         if isinstance(options.get("vectors"), str) or len(vectors) == 1:
@@ -83,6 +88,7 @@ class Reading:
             encoding=encoding,
             text=options.get("text", False),
             guess=guess,
+            images=None if by is None and not (columns or vectors) else by == "looks",
             other_inputs=tuple(
                 os.fspath(own) for own in options.values() if isinstance(own, os.PathLike)
             ),

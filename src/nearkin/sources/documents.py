@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nearkin.errors import InputError
 from nearkin.options import Options
 from nearkin.runtime.arrays import Rows
+from nearkin.sources.images import ImageText
 from nearkin.sources.tables import Table
 from nearkin.sources.texts import Texts
 
@@ -23,6 +24,14 @@ class Field(NamedTuple):
     weight: float
     texts: Texts
     columns: Sequence[int] = ()  #: of its table; their cells are the text's lines
+
+
+class Encodings(Protocol):
+    """Where what a network makes of texts and images is kept, by keys."""
+
+    def find(self, keys: Sequence[bytes]) -> dict[bytes, bytes]: ...
+
+    def keep(self, encodings: Mapping[bytes, bytes]) -> None: ...
 
 
 @dataclass
@@ -39,12 +48,18 @@ class Documents:
     unread: list[str] = field(default_factory=list)  #: names of files that could not be read
     #: Of an index: the options that its documents were added with.
     recorded: Options = field(default_factory=Options)
+    encodings: Encodings | None = None  #: of an index
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def __bool__(self) -> bool:
         return True
+
+    @property
+    def images(self) -> bool:
+        """Whether the texts stand for images."""
+        return bool(self.fields and len(self) and isinstance(self.fields[0].texts[0], ImageText))
 
     def text(self, row: int) -> str:
         return " | ".join(own.texts[row] for own in self.fields)

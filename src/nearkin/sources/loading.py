@@ -15,7 +15,7 @@ from nearkin.sources.columns import Reading, Selection, gather, select
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import File, endings
 from nearkin.sources.objects import refuse_file_names, table_of
-from nearkin.sources.reading import read_all
+from nearkin.sources.reading import of_one_kind, read_all
 from nearkin.sources.tables import DocumentTable, Table, TextTable
 from nearkin.sources.walking import Found, Skipped, Unread, walk
 
@@ -83,6 +83,7 @@ def files_at(path: FilePath, reading: Reading) -> list[Found]:
 
 def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
     found = each_once([own for path in paths for own in files_at(path, reading)])
+    reading = of_one_kind(found, reading)
     tables: list[Table] = []
     unread: list[Unread] = []
     skipped: list[str] = []
@@ -109,7 +110,7 @@ def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
         note_guess(name)
     if len(selections) == 1 and isinstance(table := selections[0].table, DocumentTable):
         hint = "; --lines makes each of its lines one" * (table.ending in (".txt", ""))
-        if len(table) == 1:
+        if len(table) == 1 and not reading.images:
             feedback.notice(f"{table.name} is one document{hint}.")
     documents = gather(selections, reading, from_files=True)
     documents.paths = [own.name for own in found]
@@ -143,7 +144,10 @@ def report(
             feedback.unread(str(own.error))
         raise unread[-1].error
     if not some_read and skipped:
-        raise InputError(f"{os.fspath(paths[0])} holds nothing to read, only {others}.")
+        hint = " For images, use --by looks and an image as the query." * any(
+            map(formats.is_image, skipped)
+        )
+        raise InputError(f"{os.fspath(paths[0])} holds nothing to read, only {others}.{hint}")
     for own in unread:
         feedback.unread(str(own.error))
     if skipped:

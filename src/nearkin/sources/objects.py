@@ -10,6 +10,7 @@ import numpy as np
 
 from nearkin.errors import InputError
 from nearkin.sources import numbers
+from nearkin.sources.images import as_document
 from nearkin.sources.tables import (
     ArrowTable,
     FrameTable,
@@ -94,6 +95,8 @@ def _from_items(items: list[Any]) -> Table:
     kinds = set(map(type, items))
     if kinds <= {str}:
         return TextTable(_NAME, items)
+    if all(kind.__module__.startswith("PIL.") for kind in kinds):
+        return TextTable(_NAME, list(map(as_document, items)))
     if any(issubclass(kind, Mapping) for kind in kinds):
         if all(issubclass(kind, Mapping) or kind is type(None) for kind in kinds):
             return RecordTable(_NAME, [dict(item or {}) for item in items])

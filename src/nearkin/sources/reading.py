@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import copy
+import dataclasses
 import functools
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,9 +13,9 @@ from nearkin.errors import InputError
 from nearkin.runtime import feedback, processes
 from nearkin.sources import formats
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import File, OtherKindError, damaged
+from nearkin.sources.files import Allowance, File, OtherKindError, damaged
 from nearkin.sources.tables import Table
-from nearkin.sources.walking import Found, Skipped, Unread, unpack
+from nearkin.sources.walking import ARCHIVES, Found, Skipped, Unread, unpack
 
 Outcome = Table | Skipped | Unread
 
@@ -45,6 +47,32 @@ def read_all(
             yield origins.popleft(), map(_let_go, outcomes)
 
 
+def of_one_kind(found: Sequence[Found], reading: Reading) -> Reading:
+    """Settle whether images or texts are read, and say so if there are both."""
+    files = [own for own in found if isinstance(own, File)]
+    plain = [own for own in files if own.ending not in ARCHIVES]
+    if reading.images is None and files and not plain:  # the first archive stands for all
+        peek = copy.copy(files[0])
+        peek.allowance = Allowance(peek.size)
+        plain = [own for own in unpack(peek, formats.readable) if isinstance(own, File)]
+    kinds = [
+        formats.FORMATS.get(own.ending) is formats.IMAGE
+        for own in plain
+        if own.ending or not own.incidental
+    ]
+    images = reading.images
+    if images is None:
+        images = reading.leaning if reading.leaning in kinds else 2 * sum(kinds) > len(kinds)
+    if len(set(kinds)) == 2:
+        used, other = (
+            ("images", "--by topic takes its texts")
+            if images
+            else ("texts", "--by looks takes its images")
+        )
+        feedback.notice(f"The source has both texts and images. Using the {used}; {other}.")
+    return dataclasses.replace(reading, images=images)
+
+
 def _slow(found: Found, reading: Reading) -> bool:
     return isinstance(found, File) and formats.format_of(found, reading).slow
 
@@ -61,6 +89,8 @@ def _let_go(outcome: Outcome) -> Outcome:
 def _read(found: Found, reading: Reading, in_parts: bool) -> Iterable[Outcome]:
     if not isinstance(found, File):
         return [found]
+    if (formats.format_of(found, reading) is formats.IMAGE) != bool(reading.images):
+        return [Skipped(found.name)]
     outcomes = _outcomes(found, reading, in_parts)
     return list(outcomes) if _slow(found, reading) else outcomes
 

@@ -21,6 +21,8 @@ _PROLOGUE = rb"(\xef\xbb\xbf)?\s*(?><\?.*?>\s*|<!--.*?-->\s*)*"
 _SIGNATURES = {
     rb".{257}ustar[\0 ]": ".tar",
     rb"%PDF-": ".pdf",
+    # Pillow tells the kinds of image apart itself.
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*|....ftyp(hei[cx]|avif)": ".png",
     rb"PAR1[\0-\x08\x0e-\x1f]": ".parquet",
     rb"\x93NUMPY": ".npy",
     rb"WARC/\d": ".warc",

@@ -43,11 +43,17 @@ class Adding:
     def reading(self, given: InputOptions) -> Reading:
         """The index's own columns apply to any table that has them."""
         reading, recorded = Reading.of(given), self.change.manifest.recorded
+        shape = self.change.manifest.shape
         return dataclasses.replace(
             reading.like(recorded),
             id=reading.id or recorded.get("id"),
             lenient=not reading.asked and bool(recorded.keys() & {"column", "vectors"}),
             usual_id=not reading.id,
+            images=shape.images
+            if shape
+            else Reading.of(recorded).images
+            if "by" in recorded
+            else reading.images,
         )
 
     def add_object(self, source: Source, given: InputOptions) -> None:
@@ -78,6 +84,8 @@ class Adding:
                     batch = batch._replace(ids=ids)
                 batch, known = self._sift(batch, table, delivery, heirs, edits=edits)
             new = change.insert(batch)
+            if shape.images:
+                change.images |= {own["text"]: own["text"] for own in incoming.records}
             self.tally["added"] += len(new)
             change.amend(positions=change.manifest.positions + len(new))
             self.holdings.hold(delivery.origin, known, new, lasting=feed)

@@ -44,13 +44,12 @@ TABLES = [
 ]
 
 _APPLICATION = int.from_bytes(b"NKIN")
-_SCHEMA = [
+SCHEMA = [
     *TABLES,
     "INSERT INTO sources VALUES(0, x'', NULL, x'', '{}', NULL, 0, 0, '')",
     f"INSERT INTO manifest VALUES(0, CAST('{{}}' AS BLOB), {zlib.crc32(b'{}')})",
-    f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT}",
 ]
+_MARKS = [f"PRAGMA application_id = {_APPLICATION}", f"PRAGMA user_version = {FORMAT}"]
 _MARK = "SELECT generation << 32 | checksum FROM manifest"
 _SETTINGS = [
     "PRAGMA page_size = 65536",  # long texts are written twice as fast as on pages of 4 kB
@@ -120,8 +119,8 @@ class _Frozen(_Connection):
 
 
 class Catalogue:
-    def __init__(self, folder: str | None) -> None:
-        self.folder, self.path = folder, os.path.join(folder or "", FILE)
+    def __init__(self, folder: str | None, file: str = FILE) -> None:
+        self.folder, self.path = folder, os.path.join(folder or "", file)
         self._address = Path(self.path).as_uri() if folder else None
         self._mode = "rwc"  #: once the catalogue has been prepared, it is never made again
         self._idle: list[_Connection] = []
@@ -135,12 +134,12 @@ class Catalogue:
         """Close the connections that are not in use. Others are opened when they are needed."""
         _close_all(self._idle)
 
-    def prepare(self, *, blank: bool) -> None:
+    def prepare(self, schema: Sequence[str], *, blank: bool) -> None:
         """Check the format. An empty database gets its tables, if the folder is `blank` too."""
         if self._format() == (0, 0, 0) and blank:
             with self.writing() as transaction:
                 if not transaction.run("SELECT 1 FROM sqlite_master"):
-                    for statement in _SCHEMA:
+                    for statement in [*schema, *_MARKS]:
                         transaction.run(statement)
         application, version, _ = self._format()
         self._mode = "rw"

@@ -15,6 +15,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.join.postings import MOST_ROWS
 from nearkin.runtime import feedback
 from nearkin.sources.records import from_json
@@ -22,6 +23,7 @@ from nearkin.store import holdings, merging, norms, rows
 from nearkin.store.arrays import Arrays, Shelf
 from nearkin.store.catalogue import Transaction
 from nearkin.store.documents import StoredTexts
+from nearkin.store.encodings import StoredEncodings, texts_in
 from nearkin.store.manifest import Part
 from nearkin.store.merging import Run
 from nearkin.store.segments import Remains, Segment, segment_arrays
@@ -32,12 +34,16 @@ from nearkin.weights.weighting import Weighting
 
 
 class Change:
-    def __init__(self, transaction: Transaction, shelf: Shelf, before: Snapshot) -> None:
+    def __init__(
+        self, transaction: Transaction, shelf: Shelf, encodings: StoredEncodings, before: Snapshot
+    ) -> None:
         self.transaction, self.manifest = transaction, before.manifest
         self.removed: list[int] = []  #: documents' numbers
         self.written: list[str] = []  #: files' names
         self.documents = before.documents  #: how many there are, once it is finished
-        self._shelf, self._before = shelf, before
+        self.images: dict[str, str] = {}  #: the new ones, with their pixels, by their stored texts
+        self.unread: list[tuple[Any, InputError]] = []  #: ids of new images that proved damaged
+        self._shelf, self._encodings, self._before = shelf, encodings, before
         # By number: the first of the new documents, which need not be read back.
         self._ids_at_hand: dict[int, Any] = {}
         self._texts_at_hand: dict[int, bytes] = {}
@@ -94,10 +100,10 @@ class Change:
         holdings.forget_unused(self.transaction)
         if self.manifest == before.manifest and not (self.removed or merge or rebuild):
             return before
-        statement = "SELECT number, length(text) FROM texts WHERE number >= ?"
-        found = self.transaction.run(statement, 0 if rebuild else before.manifest.numbers)
-        new = Run(*np.array(found, np.int64).reshape(-1, 2).T.copy())
-        self._settle_language(new)
+        new = self._new(rebuild=rebuild)
+        self._settle_options(new)
+        if self.manifest.encoder and self._encode(new):
+            new = self._new(rebuild=rebuild)
 
         earlier = [] if rebuild else before.parts
         parts, touched = self._without_removed(earlier)
@@ -138,14 +144,36 @@ class Change:
         self.documents = norms.Collection(parts).documents
         return Snapshot(self.manifest, parts, sums)
 
-    def _settle_language(self, new: Run) -> None:
-        """The first documents that need one decide it."""
+    def _new(self, *, rebuild: bool) -> Run:
+        statement = "SELECT number, length(text) FROM texts WHERE number >= ?"
+        found = self.transaction.run(statement, 0 if rebuild else self._before.manifest.numbers)
+        return Run(*np.array(found, np.int64).reshape(-1, 2).T.copy())
+
+    def _settle_options(self, new: Run) -> None:
+        """The first documents that need a language decide it, and a model keeps its revision."""
         manifest = self.manifest
-        if manifest.shape and manifest.shape.fields:
+        if manifest.encoder:
+            self.amend(options=manifest.options | manifest.encoder.pinned()._asdict())
+        elif manifest.shape and manifest.shape.fields:
             texts = StoredTexts(self._texts, new.numbers, new.sizes)
             language = recipe(manifest.recorded, "topic", texts).language
             settled = {"by": "topic"} | ({"language": language} if language else {})
             self.amend(options=settled | manifest.options)
+
+    def _encode(self, new: Run) -> bool:
+        """Says whether any of the documents have been taken out again, as damaged images."""
+        encoder = self.manifest.encoder
+        assert encoder
+        for run in merging.fitted(new):
+            texts = texts_in(self.manifest, self._texts(run.numbers.tolist()))
+            unread = encoder.encode(
+                [self.images.get(own, own) for own in texts], self._encodings
+            ).unread
+            damaged = run.numbers[list(unread)].tolist()
+            ids = rows.read(self.transaction, damaged, texts=False).ids
+            self.unread += zip(ids, unread.values(), strict=True)
+            self.delete(damaged)
+        return bool(self.unread)
 
     def _forget_unused_columns(self, runs: list[Run]) -> None:
         used: set[str] = set()

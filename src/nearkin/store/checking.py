@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from nearkin.runtime import feedback
 from nearkin.store import rows, stories
 from nearkin.store.catalogue import TABLES, Transaction
 from nearkin.store.documents import batches_of
+from nearkin.store.encodings import StoredEncodings, keys_in_use
 from nearkin.store.faults import damaged
 from nearkin.store.snapshot import Snapshot
 
 
-def check(transaction: Transaction, snapshot: Snapshot) -> None:
+def check(transaction: Transaction, snapshot: Snapshot, encodings: StoredEncodings) -> None:
     """Raises an error that names the first damaged file. The snapshot must be newly opened."""
     with feedback.progress("Checking", len(snapshot.files) + len(snapshot.parts)) as advance:
         for file in snapshot.files:
@@ -34,3 +37,7 @@ def check(transaction: Transaction, snapshot: Snapshot) -> None:
         for numbers in batches_of(snapshot, np.arange(snapshot.documents)):
             rows.read(transaction, numbers)
             advance(len(snapshot.parts) * len(numbers) / snapshot.documents)
+        keys = keys_in_use(transaction, snapshot)
+        while some := set(itertools.islice(keys, 1024)):
+            if len(encodings.find(list(some))) < len(some):
+                raise damaged(encodings.path, "some of its vectors are missing")

@@ -71,6 +71,10 @@ class StoredDocuments(Documents):
                 self.matrix = self._matrix(transaction)
 
     @property
+    def images(self) -> bool:
+        return self._shape.images
+
+    @property
     def transaction(self) -> Transaction:
         assert self._transaction
         return self._transaction

@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from nearkin.errors import InputError, NearkinError
 from nearkin.runtime import feedback
 from nearkin.store.arrays import Shelf
-from nearkin.store.catalogue import FILE, Catalogue, Transaction
+from nearkin.store.catalogue import FILE, SCHEMA, Catalogue, Transaction
 from nearkin.store.change import Change
 from nearkin.store.documents import StoredDocuments
+from nearkin.store.encodings import StoredEncodings, keys_in_use
 from nearkin.store.faults import damaged, explained
 from nearkin.store.manifest import Manifest
 from nearkin.store.snapshot import Snapshot
@@ -23,13 +24,14 @@ class Store:
         self.name = "the index" if path is None else os.fspath(path)
         self.folder = None if path is None else os.path.realpath(path)
         self.shelf, self.catalogue = Shelf(self.folder), Catalogue(self.folder)
+        self.encodings = StoredEncodings(self.folder)
         self._latest: Snapshot | None = None
         self._documents: StoredDocuments | None = None
         with self._blaming(writing=False):
             if self.folder:
                 self._check_folder(self.folder, create=create)
             try:
-                self.catalogue.prepare(blank=not self.shelf.names())
+                self.catalogue.prepare(SCHEMA, blank=not self.shelf.names())
             except NearkinError:
                 self.catalogue.close()  # which takes SQLite's side files away again
                 raise
@@ -72,7 +74,7 @@ class Store:
             with self._blaming(writing=True):
                 self.shelf.discard(set(self.shelf.names()) - old)  # what a crash has left
                 before = Snapshot(manifest, [], None) if rebuild else self._open(manifest)
-            change = Change(transaction, self.shelf, before)
+            change = Change(transaction, self.shelf, self.encodings, before)
             try:
                 yield change
                 with self._blaming(writing=True):
@@ -94,6 +96,7 @@ class Store:
 
     def close(self) -> None:
         self._latest = self._documents = None
+        self.encodings.close()
         self.catalogue.close()
 
     def _open(self, manifest: Manifest, *, afresh: bool = False) -> Snapshot:
@@ -106,12 +109,21 @@ class Store:
         """The commit stands, whatever happens here."""
         cause = "A reader still has an older state open."
         try:
-            if self.catalogue.erase_traces(thoroughly=thoroughly):
+            erased = not thoroughly or self._erase_unused_encodings()
+            if self.catalogue.erase_traces(thoroughly=thoroughly) and erased:
                 return
         except NearkinError as error:
             cause = f"{error.__cause__ or 'Another writer is at work'}.".capitalize()
         if thoroughly:
             feedback.missed(f"Removed text may remain in {self.name}. {cause} Merge again later.")
+
+    def _erase_unused_encodings(self) -> bool:
+        """After the commit that let them go, and under the write lock, so no add needs them."""
+        if not self.encodings.exists:
+            return True
+        with self.catalogue.writing() as transaction, self._blaming(writing=True):
+            snapshot = self._open(Manifest.read(transaction))
+            return self.encodings.erase_all_but(set(keys_in_use(transaction, snapshot)))
 
     def _check_folder(self, folder: str, *, create: bool) -> None:
         if os.path.isfile(self.catalogue.path):

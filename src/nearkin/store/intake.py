@@ -12,6 +12,7 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.runtime import threads
 from nearkin.sources.columns import Selection, written_ids
+from nearkin.sources.images import ImageText
 from nearkin.sources.records import json_lines
 from nearkin.sources.tables import MatrixTable, as_lines, as_text, loosely
 from nearkin.store import matrices
@@ -31,7 +32,10 @@ class Incoming(NamedTuple):
 
 def shape_of(selection: Selection) -> Shape:
     if selection.fields:
-        return Shape([(field.name, float(field.weight)) for field in selection.fields])
+        fields = [(field.name, float(field.weight)) for field in selection.fields]
+        stored = selection.table.stored
+        images = stored.images if stored else isinstance(selection.fields[0].texts[0], ImageText)
+        return Shape(fields, images=images)
     return Shape([], selection.matrix.shape[1], not isinstance(selection.matrix, np.ndarray))
 
 

@@ -41,7 +41,8 @@ def names_an_index(source: Any) -> bool:
 def _load_index(store: Store, reading: Reading) -> Documents:
     transaction, snapshot = scope.hold(store.reading())
     stored = StoredDocuments(store.name, store.catalogue, snapshot, transaction)
-    stored.paths += reading.other_inputs
+    stored.paths += [store.encodings.path, *reading.other_inputs]
+    stored.encodings = store.encodings
     recorded, [table] = Reading.of(stored.recorded), stored.tables
     reading = reading.suited_to(table)
     if snapshot.manifest.guessed and not (reading.guess or reading.asked):

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import msgspec
 
+from nearkin.neural.encoding import Encoder
 from nearkin.options import Options
 from nearkin.runtime import feedback
 from nearkin.sources.texts import ListTexts
@@ -23,13 +24,18 @@ class Shape(msgspec.Struct, frozen=True):
     fields: list[tuple[str, float]] = []
     width: int = 0
     sparse: bool = False
+    images: bool = False  #: whether the one text stands for an image
 
     def fits(self, other: Shape) -> bool:
         weights = [[weight for _, weight in own.fields] for own in (self, other)]
         single = len(self.fields) == len(other.fields) == 1
-        return self.width == other.width and (single or weights[0] == weights[1])
+        return (self.width, self.images) == (other.width, other.images) and (
+            single or weights[0] == weights[1]
+        )
 
     def __str__(self) -> str:
+        if self.images:
+            return "an image"
         if len(self.fields) > 1:
             return "the columns " + ", ".join(f"{name}:{weight:g}" for name, weight in self.fields)
         return (
@@ -103,9 +109,16 @@ class Manifest(msgspec.Struct, frozen=True, dict=True):
         return cast(Options, self.options)
 
     @functools.cached_property
+    def encoder(self) -> Encoder | None:
+        """The network that gives the documents their vectors, if any does."""
+        if not (self.shape and self.shape.fields):
+            return None
+        return Encoder.of(self.recorded, self.recorded, images=self.shape.images)
+
+    @functools.cached_property
     def recipe(self) -> Recipe | None:
         """How postings are made. Only an index of single texts has any."""
-        if self.shape is None or len(self.shape.fields) != 1:
+        if self.shape is None or len(self.shape.fields) != 1 or self.encoder:
             return None
         return recipe(self.recorded, "topic", ListTexts([]))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from nearkin.options import FilePath, InputOptions, TypedPath
 from nearkin.sources import loading
 from nearkin.sources.columns import Reading, Selection
 from nearkin.sources.files import File
-from nearkin.sources.reading import Outcome, read_all
+from nearkin.sources.reading import Outcome, of_one_kind, read_all
 from nearkin.sources.tables import DocumentTable
 from nearkin.sources.walking import Found, Skipped, Unread
 from nearkin.sources.web import Address, Fetched
@@ -54,8 +55,12 @@ class Refreshing:
                 paths.remove(path)
         addresses = {own: fetched[own] for own in sources if isinstance(own, Address)}
         all_due = [*self._due(paths), *self._due_from_afar(addresses)]
+        images = of_one_kind(
+            [own.found for own in all_due], self._adding.reading(self._given)
+        ).images
         for options, run in itertools.groupby(all_due, lambda own: own.options):
             due, reading = {own.found.name: own for own in run}, self._adding.reading(options)
+            reading = dataclasses.replace(reading, images=images)
             outcomes = read_all([own.found for own in due.values()], reading, in_parts=True)
             for name, members in itertools.groupby(outcomes, lambda own: own[0].name):
                 self._add_file(due[name], (own for _, own in members), reading)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Unpack, cast
 from nearkin.errors import InputError, OptionError
 from nearkin.options import FLAG, InputOptions, Merge, Option, Options, Source, flag, verb
 from nearkin.results.result import Summary
+from nearkin.runtime import feedback
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
 from nearkin.sources.loading import paths_in
@@ -82,6 +83,10 @@ def add(
         if change.manifest.shape and not change.manifest.shape.fields:
             refuse_for_vectors(change.manifest.recorded)
     counts = {name: adding.tally[name] for name in _COUNTS}
+    for id, error in change.unread:
+        feedback.unread(str(error))
+        unread.append(str(id))
+        counts["added" if counts["added"] else "updated"] -= 1
     return Summary(counts | {"documents": change.documents}, unread)
 
 
@@ -139,4 +144,6 @@ def _record(
         if "by" in changed:  # the overrides went with the old preset
             kept = ("language", "column", "id")
             recorded = {own: value for own, value in recorded.items() if own in kept}
+        if "model" in changed:
+            recorded = {own: value for own, value in recorded.items() if own != "revision"}
         change.amend(options=recorded | terms)

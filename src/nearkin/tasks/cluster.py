@@ -135,7 +135,8 @@ def cluster(
 def _is_topical(documents: Documents, options: Options) -> bool:
     """Whether the terms are telling words, which unrelated texts do not share."""
     own = inherited(options, "topic", documents.recorded)
-    plain = own.get("stop_words") == "none" or own.get("idf") is False or "dimensions" in own
+    plain = own.get("stop_words") == "none" or own.get("idf") is False or documents.images
+    plain |= bool(own.keys() & {"dimensions", "model"})
     return bool(documents.fields) and own.get("by", "topic") == "topic" and not plain
 
 

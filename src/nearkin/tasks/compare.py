@@ -8,12 +8,14 @@ import numpy as np
 
 from nearkin.errors import InputError, OptionError
 from nearkin.join.scores import MILLION, millionths
+from nearkin.neural.encoding import Encoder
 from nearkin.options import FLAG, SOURCE, Explain, Ignore, Option, Options, Source, verb
 from nearkin.results.result import Passage, Share
 from nearkin.runtime import feedback
 from nearkin.sources import numbers as number_sources
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
+from nearkin.sources.images import ImageText, as_document
 from nearkin.sources.loading import load_text
 from nearkin.sources.objects import refuse_file_names
 from nearkin.store.loading import load
@@ -63,13 +65,15 @@ def compare(
     >>> round(compare([5, 1], [2, 8]).angle, 1)
     64.7
     """
-    reading = Reading.of(options)
+    reading, (a, b) = Reading.of(options), map(as_document, (a, b))
     if numbers or not all(isinstance(own, str | os.PathLike | None) for own in (a, b)):
         pair = _vectors(a, b)
     else:
         if not reading.text:
             refuse_file_names([a, b], "Pass pathlib.Path to read it, or text=True to use the name.")
         texts = [load_text(own, reading) if isinstance(own, os.PathLike) else own for own in (a, b)]
+        if isinstance(texts[0], ImageText) != isinstance(texts[1], ImageText):
+            raise InputError("An image cannot be compared with a text.")
         pair = load(texts, Reading(text=True))
     worded = options.get("by") == "wording"
     if ignore is not None and not worded:
@@ -83,7 +87,8 @@ def compare(
             raise OptionError("compare takes one --column of its --corpus.")
         space = embed(load(corpus, reading), options, "topic", pair, named=True)
     else:
-        own: Options = options if pair.matrix is not None else {"idf": False, **options}
+        neural = Encoder.of(options, {}, images=pair.images)
+        own: Options = options if neural or pair.matrix is not None else {"idf": False, **options}
         space = embed(pair, own, "topic", named=True)
 
     vectors = space.queries
@@ -114,6 +119,8 @@ def _vectors(a: Any, b: Any) -> Documents:
 
 
 def _side_by_side(space: Space) -> list[Component]:
+    if space.opaque:
+        return []
     assert space.weights
     assert space.names
     a, b = (

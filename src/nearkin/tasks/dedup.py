@@ -4,7 +4,6 @@ import dataclasses
 from typing import Annotated, Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin import join
 from nearkin.errors import OptionError
@@ -27,17 +26,18 @@ from nearkin.results.keeping import keeper
 from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
-from nearkin.runtime.jit import kernel
 from nearkin.sources.blocks import block_codes
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
 from nearkin.sources.preference import preferred_order
 from nearkin.store.loading import load
+from nearkin.tasks import image_copies
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.tasks.lookup import Hits, Wanted, look_up
 from nearkin.weights.matrices import Vectors, within_blocks
 from nearkin.weights.space import embed, note_blanks
 
+DEFAULT_THRESHOLD = 0.95
 #: More pairs than this for each row means that large groups of copies are being paired in vain.
 PAIRS_PER_ROW = 16
 
@@ -54,7 +54,14 @@ class Duplicates(Result):
 def dedup(
     source: Source,
     *,
-    threshold: Annotated[float, Option(SCORE, "T", "the least score of a duplicate")] = 0.95,
+    threshold: Annotated[
+        float | None,
+        Option(
+            SCORE,
+            "T",
+            f"the least score (default: {DEFAULT_THRESHOLD}; images must have the same pixels)",
+        ),
+    ] = None,
     against: Annotated[
         Source,
         Option(SOURCE, "SOURCE", "list the documents that this index or other source has instead"),
@@ -101,8 +108,7 @@ def dedup(
         found, blank, terms = _within(documents, threshold, prefer, names, explain, options)
     else:
         blocks = block_codes((documents, names), (known, names)) if names else None
-        wanted = Wanted(1, threshold, explain=explain, blocks=blocks)
-        found, blank, terms = look_up(known, documents, wanted, options, "wording")
+        found, blank, terms = _across(documents, known, threshold, blocks, explain, options)
     note_blanks(blank, documents)
 
     remains = np.ones(len(documents), np.bool_)
@@ -124,7 +130,7 @@ def dedup(
 
 def _within(
     documents: Documents,
-    threshold: float,
+    threshold: float | None,
     prefer: str | None,
     block: list[str],
     explain: bool,
@@ -132,13 +138,36 @@ def _within(
 ) -> Hits:
     order = preferred_order(documents, prefer)
     space = embed(documents, options, "wording", named=explain)
-    ranked = space.source
-    if block:
-        [ranked] = within_blocks([ranked], block_codes((documents, block)))
-    ranked = ranked if prefer is None else ranked.take(order)
-    found = duplicates(ranked, np.arange(len(order)), threshold).renumbered(order, order).ordered()
+    blocks = block_codes((documents, block)) if block else None
+    if threshold is None and space.thumbnails:
+        found = image_copies.within(documents, space, order, blocks[0] if blocks else None)
+    else:
+        ranked = within_blocks([space.source], blocks)[0] if blocks else space.source
+        ranked = ranked if prefer is None else ranked.take(order)
+        found = duplicates(ranked, np.arange(len(order)), _least(threshold))
+    found = found.renumbered(order, order).ordered()
     terms = explain_pairs(space, space.source, found) if explain else None
     return Hits(found, space.source.blank, terms)
+
+
+def _across(
+    documents: Documents,
+    known: Documents,
+    threshold: float | None,
+    blocks: list[Rows] | None,
+    explain: bool,
+    options: Options,
+) -> Hits:
+    if threshold is not None or not (known.images and documents.images):
+        wanted = Wanted(1, _least(threshold), explain=explain, blocks=blocks)
+        return look_up(known, documents, wanted, options, "wording")
+    space = embed(known, options, "wording", documents)
+    found = image_copies.across(documents, known, space, blocks)
+    return Hits(found, space.queries.blank, explain_pairs(space, space.queries, found))
+
+
+def _least(threshold: float | None) -> float:
+    return DEFAULT_THRESHOLD if threshold is None else threshold
 
 
 def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:
@@ -153,9 +182,7 @@ def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:
     except join.TooManyPairs:
         pass
     else:
-        kept = np.ones(len(rows), np.bool_)
-        _keep_in_order(links, kept)
-        return links.take(kept[links.left]).flipped().renumbered(rows, rows).best(1)
+        return links.to_kept(len(rows)).renumbered(rows, rows)
 
     def settle(own: Rows) -> tuple[Pairs, Rows]:
         found = duplicates(vectors, own, threshold)
@@ -188,11 +215,3 @@ def _closest_earlier(vectors: Vectors, rows: Rows, kept: Rows, threshold: float)
         )
     found = found.renumbered(rows, kept)
     return found.take(found.right < found.left).best(1)
-
-
-@kernel
-def _keep_in_order(links: Pairs, kept: NDArray[np.bool_]) -> None:
-    """Links come by their earlier row, whose own fate is settled by then."""
-    for i in range(len(links.left)):
-        if kept[links.left[i]]:
-            kept[links.right[i]] = False

@@ -24,6 +24,8 @@ EXPLAINED_TERMS = 10
 
 def explain_pairs(space: Space, left: Vectors, pairs: Pairs) -> list[list[Share]]:
     """The largest shares of each score, between rows of `left` and of the space's source."""
+    if space.opaque:
+        return [[] for _ in range(pairs.size)]
     rows = zip(pairs.left.tolist(), pairs.right.tolist(), strict=True)
     shared = (products(left.row(a), space.source.row(b)) for a, b in rows)
     return heaviest(
@@ -42,6 +44,8 @@ def heaviest(
     space: Space, rows: Iterable[Entries], most: int | None, make: Callable[[str, float], T]
 ) -> list[list[T]]:
     """Each row's largest entries, named. Among equals, the one that its text has first."""
+    if space.opaque:
+        return [[] for _ in rows]
     assert space.names
     columns, values = [np.zeros(0, np.int64)], []
     for own_columns, own_values in rows:

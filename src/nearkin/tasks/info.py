@@ -25,7 +25,7 @@ def info(
     store = store_of(index)
     with store.reading(afresh=check) as (transaction, snapshot):
         if check:
-            checking.check(transaction, snapshot)
+            checking.check(transaction, snapshot, store.encodings)
             feedback.remark(f"Every checksum of {store.name} is right.")
         [(files, pages)] = transaction.run(
             "SELECT (SELECT count(*) - 1 FROM sources), page_count * page_size"

@@ -25,7 +25,7 @@ _HEADLINE_CHARACTERS = 160
 def headlines(documents: Documents, rows: Rows) -> NDArray[Any]:
     """Each document's title, or its first line. One without text has its id."""
     lines = np.array(list(map(str, documents.ids_at(rows))), object)
-    for place, row in enumerate(rows.tolist() if documents.fields else ()):
+    for place, row in enumerate(rows.tolist() if documents.fields and not documents.images else ()):
         first = re.search(
             rf"[^\n]{{0,8}}?\w[^\n]{{0,{_HEADLINE_CHARACTERS}}}", documents.fields[0].texts[row]
         )
@@ -39,7 +39,7 @@ def headlines(documents: Documents, rows: Rows) -> NDArray[Any]:
 def keywords(documents: Documents, groups: Groups, options: Options) -> NDArray[Any]:
     """Each group's heaviest words: whole ones, whatever `by` is, and one of each stem."""
     count = len(groups.sizes)
-    if not documents.fields:
+    if not documents.fields or documents.images:
         return np.fromiter(([] for _ in range(count)), object, count)
     given = inherited(options, "topic", documents.recorded)
     own: Any = {name: given.get(name) for name in ("language", "stop_words")}

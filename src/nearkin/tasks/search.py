@@ -1,5 +1,6 @@
 """The documents nearest to a query."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Unpack
@@ -27,10 +28,11 @@ from nearkin.options import (
 from nearkin.results.result import Reference, Result
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats, Rows
-from nearkin.sources import numbers
+from nearkin.sources import formats, numbers
 from nearkin.sources.columns import Reading
 from nearkin.sources.conditions import parse, passing
 from nearkin.sources.documents import Documents
+from nearkin.sources.images import ImageText, as_document
 from nearkin.sources.loading import load_text
 from nearkin.sources.objects import refuse_file_names
 from nearkin.store import single
@@ -92,7 +94,11 @@ def search(
             documents, ranks, rows, scores = found
             return Result(_columns(ranks, Reference(documents, rows), scores), documents)
     conditions = None if where is None else parse(where)
-    reading = Reading.of(options)
+    reading, query = Reading.of(options), as_document(query)
+    query = TypedPath(os.fspath(file)) if file else query
+    if query is not None and reading.images is None:  # a folder of both gives the query's kind
+        named = isinstance(query, os.PathLike) and formats.is_image(os.fspath(query))
+        reading = dataclasses.replace(reading, leaning=named or isinstance(query, ImageText))
     documents = load(source, reading)
     allowed = None if conditions is None else passing(documents.tables, conditions)
 
@@ -106,7 +112,7 @@ def search(
     elif queries is not None:
         asked = load(queries, reading.like(documents.recorded))
     else:
-        asked = _one_query(TypedPath(os.fspath(file)) if file else query, documents, reading)
+        asked = _one_query(query, documents, reading)
     hits = look_up(
         documents, asked, Wanted(k, threshold, allowed, explain, expand), options, "topic"
     )
@@ -139,7 +145,9 @@ def _columns(ranks: Rows, ids: Reference, scores: Floats) -> dict[str, Any]:
 
 def _drops_stop_words(documents: Documents, options: Options) -> bool:
     own = inherited(options, "topic", documents.recorded)
-    return own.get("by", "topic") == "topic" and "stop_words" not in own
+    return own.get("by", "topic") == "topic" and not (
+        own.keys() & {"stop_words", "model"} or documents.images
+    )
 
 
 def _one_query(query: Any, documents: Documents, reading: Reading) -> Documents:

@@ -43,7 +43,8 @@ def inherited(options: Options, default: By, recorded: TermOptions) -> Options:
     its overrides go with that `by` alone."""
     if "by" not in recorded:
         return options
-    by = options.get("by") or (recorded["by"] if default == "topic" else default)
+    by = recorded["by"] if default == "topic" or recorded["by"] == "looks" else default
+    by = options.get("by") or ("meaning" if "model" in options and by != "looks" else by)
     names = TermOptions.__annotations__ if by == recorded["by"] else ["language"]
     kept = {name: value for name, value in recorded.items() if name in names}
     return cast(Options, {**kept, **options, "by": by})
@@ -53,7 +54,7 @@ def differing(a: TermOptions, b: TermOptions) -> list[str]:
     """The options in which two portable sets have different effects."""
 
     def in_full(options: TermOptions) -> dict[str, Any]:
-        preset = PRESETS[options.get("by") or "topic"]
+        preset = PRESETS.get(options.get("by") or "topic", PRESETS["counts"])
         own = {
             "by": "topic",
             "stem": preset.linguistic,
@@ -78,6 +79,8 @@ def refuse_for_vectors(options: TermOptions) -> None:
 def portable(options: TermOptions) -> Options:
     """The term options among these, in one spelling that needs no file."""
     own = {name: value for name, value in options.items() if name in TermOptions.__annotations__}
+    if (model := options.get("model")) is not None:
+        own["model"] = os.path.realpath(model) if os.path.isdir(model) else os.fspath(model)
     if "stop_words" in own:
         own["stop_words"] = sorted(_listed(options))
     if (named := str(own.pop("language", "auto"))).casefold() != "auto":
@@ -87,7 +90,9 @@ def portable(options: TermOptions) -> Options:
 
 def recipe(options: TermOptions, default: By, texts: Texts) -> Recipe:
     """Apply the options. `texts` are looked at only if their language is needed and not given."""
-    preset = PRESETS[options.get("by") or default]
+    preset = PRESETS.get(options.get("by") or default)
+    if preset is None:
+        raise OptionError(f"--by {options['by']} has no terms. nearkin.vectors gives its vectors.")
     given = {name: value for name, value in options.items() if value is not None}
     weights = {name: given[name] for name in ("tf", "idf", "min_df", "max_df") if name in given}
     weighting = dataclasses.replace(preset.weighting, **weights)  # type: ignore[arg-type]

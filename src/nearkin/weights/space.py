@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.errors import InputError, OptionError
+from nearkin.neural.encoding import Encoder, Remembered
 from nearkin.options import By, Options
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats
@@ -18,7 +19,7 @@ from nearkin.sources.documents import Documents, Field
 from nearkin.sources.texts import Texts
 from nearkin.text.counting import count_terms
 from nearkin.weights.latent import Namer, reduced
-from nearkin.weights.matrices import Vectors, side_by_side, unit_vectors
+from nearkin.weights.matrices import DenseVectors, Vectors, side_by_side, unit_vectors
 from nearkin.weights.presets import Recipe, inherited, recipe, refuse_for_vectors
 from nearkin.weights.weighting import Vocabulary, column_names, row_lengths, row_weights, weigh
 
@@ -34,6 +35,8 @@ class Space(NamedTuple):
     weights: Callable[[int], Floats] | None = None
     #: The lengths of the source's rows and of the queries, before that scaling.
     lengths: Callable[[], list[Floats]] | None = None
+    opaque: bool = False  #: whether the columns are a network's, and explain nothing
+    thumbnails: tuple[Any, Any] | None = None  #: of images: the source's, and the queries'
 
 
 def embed(
@@ -52,6 +55,11 @@ def embed(
     if documents.matrix is not None:
         return _ready(documents, queries or documents, options)
     options = inherited(options, default, documents.recorded)
+    images = documents.images or bool(queries and queries.images)
+    if not (len(documents) or queries) and options.get("by") == "looks":
+        images = True
+    if encoder := Encoder.of(options, documents.recorded, images=images):
+        return _encoded(documents, queries, encoder.pinned())
     asked = [None] * len(documents.fields) if queries is None else _matching(queries, documents)
     spaces = [
         embed_texts(
@@ -84,6 +92,8 @@ def as_given(space: Space, documents: Documents, queries: Documents | None) -> t
 def check_comparable(documents: Documents, queries: Documents) -> None:
     if bool(documents.fields) != bool(queries.fields):
         raise InputError("Texts cannot be compared with ready vectors. Give both sides one form.")
+    if len(documents) and len(queries) and documents.images != queries.images:
+        raise InputError("Images cannot be compared with texts. Search for an image with --file.")
     if len(queries.fields) not in (1, len(documents.fields)):
         raise InputError(
             f"Rows of {len(queries.fields)} columns cannot be compared with rows of "
@@ -94,7 +104,7 @@ def check_comparable(documents: Documents, queries: Documents) -> None:
 def note_blanks(flags: NDArray[np.bool_], documents: Documents, noun: str = "document") -> None:
     """Tell of rows that can match nothing."""
     blank = np.flatnonzero(flags)
-    if len(blank):
+    if len(blank) and not documents.images:  # which have been named as unread
         some = ", ".join(str(documents.ids[row]) for row in blank[:3]) + ", ..." * (len(blank) > 3)
         has = "has" if len(blank) == 1 else "have"
         lacking = "no words that count" if documents.matrix is None else "only zeros"
@@ -153,6 +163,41 @@ def _combined(spaces: list[Space], fields: Sequence[Field]) -> Space:
         return list(spelled)
 
     return Space(source, queries, names if spaces[0].names else None)
+
+
+def _encoded(documents: Documents, queries: Documents | None, encoder: Encoder) -> Space:
+    kept = Remembered(documents.encodings)
+    # An index's vectors serve every call on one commit.
+    derived = documents.tables[0].derived if documents.encodings else {}
+
+    def side(own: Documents, texts: Sequence[Texts]) -> tuple[Vectors, Any]:
+        parts = [encoder.encode([each[row] for row in range(len(own))], kept) for each in texts]
+        unread = parts[0].unread
+        if unread and (len(unread) == len(own) or not own.paths):
+            raise next(iter(unread.values()))
+        for row, error in unread.items():
+            feedback.unread(str(error))
+            own.unread.append(str(own.ids[row]))
+        vectors = [unit_vectors(part.vectors) for part in parts]
+        if len(parts) > 1:
+            vectors = [side_by_side(vectors, [field.weight**0.5 for field in documents.fields])]
+        return vectors[0], parts[0].thumbnails
+
+    if encoder not in derived:
+        derived[encoder] = side(documents, [field.texts for field in documents.fields])
+    source, thumbnails = asked, others = derived[encoder]
+    if queries is not None:
+        asked, others = side(queries, _matching(queries, documents))
+    if source.width != asked.width:  # a side with nothing to encode does not know the width
+        width = max(source.width, asked.width)
+        source, asked = (
+            own if own.width == width else DenseVectors(np.zeros((own.height, width)))
+            for own in (source, asked)
+        )
+    pictures = (thumbnails, others) if encoder.by == "looks" else None
+    return Space(
+        source, asked, lambda columns: list(map(str, columns)), opaque=True, thumbnails=pictures
+    )
 
 
 def _ready(documents: Documents, queries: Documents, options: Options) -> Space:

@@ -28,6 +28,7 @@ class Format(NamedTuple):
 
 _PLAIN = Format("plain", "document")
 FEED = Format("feed", "records", slow=True)
+IMAGE = Format("image", "document")
 _ENDINGS = {
     _PLAIN: ".txt .text .rst .adoc .org .tex .log .srt .vtt "
     ".c .cc .cpp .cs .go .h .java .js .kt .php .py .r .rb .rs .sh .sql .swift .ts",
@@ -38,6 +39,7 @@ _ENDINGS = {
     Format("email", "document", slow=True): ".eml",
     Format("workbook", "records"): ".xlsx .xlsm .xlsb .xls .ods",
     Format("parquet", "records"): ".parquet",
+    IMAGE: ".jpg .jpeg .jfif .png .webp .gif .tif .tiff .bmp .heic .heif .avif",
     FEED: ".rss .atom .rdf .xml",
     Format("warc", "records"): ".warc .wet",
     Format("delimited", "records"): ".csv .tsv .tab",
@@ -51,6 +53,10 @@ def readable(name: str) -> bool:
     """Whether a file in a folder is read. One without an ending, or with a number, is text."""
     ending = endings(name)[0]
     return ending in FORMATS or ending in ARCHIVES or names_no_format(ending)
+
+
+def is_image(name: str) -> bool:
+    return FORMATS.get(endings(name)[0]) is IMAGE
 
 
 def format_of(file: File, reading: Reading) -> Format:
@@ -75,7 +81,9 @@ def read(file: File, reading: Reading, *, in_parts: bool = False) -> Iterator[Ta
         reader = getattr(module, "read_parts" if in_parts else "read", module.read)
         try:
             content = reader(file, reading)
-            for table in [DocumentTable(file.name, content)] if type(content) is str else content:
+            for table in (
+                [DocumentTable(file.name, content)] if isinstance(content, str) else content
+            ):
                 table.shard, table.ending = file.shard, file.ending
                 yield table
         except RecursionError:

@@ -1,0 +1,1 @@
+"""Pretrained networks, another way from texts and images to vectors. Needs the extra `neural`."""

@@ -100,7 +100,7 @@ class Encoder(NamedTuple):
         finally:
             kept.keep(fresh)
 
-        extra = looks.THUMBNAIL_BYTES * (self.by == "looks")
+        extra = looks.THUMBNAIL.itemsize * (self.by == "looks")
         size = len(next(iter(found.values()), bytes(4 + extra)))
         rows = np.frombuffer(b"".join([found.get(key) or bytes(size) for key in keys]), np.uint8)
         vectors, thumbnails = np.split(rows.reshape(len(keys), size), [size - extra], axis=1)

@@ -18,9 +18,15 @@ from nearkin.runtime import threads
 from nearkin.runtime.arrays import Floats32
 from nearkin.sources.images import ImageText, decoded
 
-THUMBNAIL_SIDE = 32
-#: Its RGB pixels, and then 1 if the image has more frames.
-THUMBNAIL_BYTES = 3 * THUMBNAIL_SIDE**2 + 1
+#: What is kept of an image's pixels.
+THUMBNAIL = np.dtype(
+    [
+        ("light", "u1", (64, 64)),
+        ("colour", "u1", (16, 16, 3)),
+        ("side", "<u2"),  # the image's shorter one, in pixels
+        ("animated", "?"),
+    ]
+)
 
 _BATCH = 8
 _USUAL_SIDE = 224
@@ -72,10 +78,14 @@ def encode(model: Model, images: Sequence[ImageText]) -> Iterator[tuple[int, byt
 def _prepare(place: int, text: ImageText, side: int) -> _Prepared:
     from PIL import Image
 
-    image, animated = decoded(text, side)
+    image, shorter, animated = decoded(text, 2 * side)
     square = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
-    thumbnail = square.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR).tobytes()
-    return _Prepared(place, np.asarray(square), thumbnail + bytes([animated]))
+    light, colour = (
+        np.asarray(own.resize(THUMBNAIL[name].shape[:2], Image.Resampling.BILINEAR))
+        for name, own in (("light", square.convert("L")), ("colour", square))
+    )
+    thumbnail = np.array((light, colour, min(shorter, 0xFFFF), animated), THUMBNAIL)
+    return _Prepared(place, np.asarray(square), thumbnail.tobytes())
 
 
 def _pooled(network: Any, images: list[NDArray[np.uint8]], settings: Any) -> Floats32:

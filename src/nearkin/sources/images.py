@@ -40,9 +40,9 @@ def as_document(given: Any) -> Any:
     return ImageText.of(given) if type(given).__module__.startswith("PIL.") else given
 
 
-def decoded(text: ImageText, least: int) -> tuple[Any, bool]:
+def decoded(text: ImageText, least: int) -> tuple[Any, int, bool]:
     """An upright, opaque RGB image, which may have been shrunk to no less than `least` a side;
-    and whether there are more frames than that one."""
+    its shorter side before that; and whether there are more frames than that one."""
     from PIL import Image, ImageOps
 
     with blamed(text.name):
@@ -56,8 +56,9 @@ def decoded(text: ImageText, least: int) -> tuple[Any, bool]:
             raise InputError(f"{text.name} has over {MOST_PIXELS:,} pixels, the limit. Shrink it.")
         # A phone's JPEG may carry previews and depth maps, which are no further pictures.
         animated = getattr(image, "is_animated", False) and image.format != "MPO"
+        shorter = min(image.size)
         image.draft(None, (least, least))
-        return _opaque(ImageOps.exif_transpose(image)), animated
+        return _opaque(ImageOps.exif_transpose(image)), shorter, animated
 
 
 def _opened(file: File) -> Any:

@@ -185,11 +185,11 @@ WRITERS: dict[str, Callable[[IO[bytes], Sheet], None]] = {
 
 
 def arrow_array(values: Any) -> Any:
-    """A column that mixes types becomes text."""
+    """A column that mixes types becomes text. The gaps of pandas become nulls."""
     import pyarrow as pa
 
     try:
-        return pa.array(values)
+        return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError, UnicodeEncodeError):
         texts = (
             None if own is None else _flat(own).encode(errors="backslashreplace") for own in values

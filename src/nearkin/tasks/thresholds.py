@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
+from nearkin.sources.numbers import plain_number
 from nearkin.sources.tables import as_text
 from nearkin.store.loading import load
 
@@ -25,7 +26,7 @@ Sides = tuple[Documents, Documents]
 _STEPS = 20
 _BAR = 30
 _SAMPLES = 5
-_NO_MATCH = ("0", "false", "no")
+_NO_MATCH = ("false", "no")
 _VERDICTS = ("match", "is match", "label", "score")
 
 
@@ -34,7 +35,7 @@ def true_pairs(truth: Source, left: Documents, right: Documents) -> Rows:
     ids = _listed(truth)
     ours, theirs = (side.find([pair[i] for pair in ids]) for i, side in enumerate((left, right)))
     known = [ours[a] << 32 | theirs[b] for a, b in ids if a in ours and b in theirs]
-    unknown = [pair for pair in ids[1:] if pair[0] not in ours or pair[1] not in theirs]
+    unknown = [(a, b) for a, b in ids[1:] if b and (a not in ours or b not in theirs)]
     if not known:
         example = f"{left.ids[0]}, {right.ids[0]}" if len(left) and len(right) else "1, 1"
         raise InputError(f"--truth has no pair of a left id and a right id, such as {example}.")
@@ -47,23 +48,29 @@ def true_pairs(truth: Source, left: Documents, right: Documents) -> Rows:
 
 
 def _listed(truth: Source) -> list[tuple[str, str]]:
-    """A table's header comes first, since it may be a pair like the others."""
+    """A file's header comes first, since it may be a pair like the others."""
+    truth = truth.tolist() if isinstance(truth, np.ndarray) else truth
+    truth = list(truth) if isinstance(truth, Iterator | Result) else truth
     if isinstance(truth, list | tuple | set) and all(
         isinstance(own, list | tuple) for own in truth
     ):
+        if short := [own for own in truth if len(own) < 2]:
+            raise InputError(f"--truth has {short[0]!r}, where a left id and a right id are due.")
         return [("", ""), *((as_text(own[0]), as_text(own[1])) for own in truth)]
-    found = []
-    for table in load(truth, Reading(bare=True, aside=("left", "right"))).tables:
+    found, listing = [], load(truth, Reading(bare=True, aside=("left", "right")))
+    for table in listing.tables:
         if len(table.header) < 2:
             raise InputError(f"{table.name} must have two columns: left ids, and right ids.")
         named = [table.find("left"), table.find("right")]
         a, b = (0, 1) if named[0] is None or named[1] is None else (named[0], named[1])
         verdict = next((at for name in _VERDICTS if (at := table.find(name)) is not None), None)
         verdicts = [""] * len(table) if verdict is None else table.values(verdict)
-        found.append((table.header[a].strip(), table.header[b].strip()))
+        header = table.header[a].strip(), table.header[b].strip()
+        found.append(header if listing.paths else ("", ""))
         for own in zip(table.values(a), table.values(b), verdicts, strict=True):
             ours, theirs, said = (as_text(cell).strip() for cell in own)
-            found += [(ours, theirs)] * (bool(ours and theirs) and said.casefold() not in _NO_MATCH)
+            if ours and theirs and said.casefold() not in _NO_MATCH and plain_number(said) != 0:
+                found.append((ours, theirs))
     return found
 
 

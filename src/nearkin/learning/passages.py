@@ -1,10 +1,10 @@
 """Passages that two texts share.
 
 A text is a sequence of phrases, one starting at each word. A passage is a chain of phrases that
-both texts have in the same order, with small gaps, and that is somewhere dense: `_LEAST` of them
-within `_REACH` words in both. Such a stretch lies inside one window of each text, since windows
-are twice that long and overlap by half. So a join of the windows finds every pair of texts that
-has a passage, and only those pairs are aligned.
+both texts have in the same order, with small gaps, and that is somewhere dense: `_LEAST` different
+ones within `_REACH` words in both. Such a stretch lies inside one window of each text, since
+windows are twice that long and overlap by half. So a join of the windows finds every pair of texts
+that has a passage, and only those pairs are aligned.
 """
 
 from __future__ import annotations
@@ -28,6 +28,9 @@ _LEAST, _REACH = 5, 20
 _GAP = 12
 #: Where a phrase recurs, so many of its places are tried as a passage's start.
 _TRIED_PLACES = 16
+#: A chain that is not dense after so many phrases is given up. Texts of one template have a long,
+#: thin chain, which would otherwise be followed to its end from each of its phrases.
+_THIN_PHRASES = 32
 #: Words that one call of the kernel aligns.
 _JOB_WORDS = 1 << 22
 
@@ -229,7 +232,7 @@ def _align(phrases: Phrases, left: int, right: int, scratch: _Scratch) -> int:
                 best,
                 last[1] + PHRASE,
             )
-            size, i = size + 1, last[0]
+            size, i = size + int(_varied(a, chain[:longest])), last[0]
         i += 1
     for number in b:
         if number != ABSENT:
@@ -241,12 +244,10 @@ def _align(phrases: Phrases, left: int, right: int, scratch: _Scratch) -> int:
 def _follow(a: Numbers, b: Numbers, i: int, j: int, chain: Rows) -> int:
     """Chain each shared phrase to the nearest next one. Returns how many, or 0 if never dense."""
     size, dense, step = 0, False, 0
-    while step <= 2 * _GAP:
+    while step <= 2 * _GAP and (dense or size < _THIN_PHRASES):
         chain[size, 0], chain[size, 1] = i, j
         size += 1
-        if size >= _LEAST:
-            back = chain[size - _LEAST]
-            dense |= max(i - back[0], j - back[1]) < _REACH
+        dense = dense or (size >= _LEAST and _close(chain, size - _LEAST, size - 1))
         step, found = 1, False
         while not found and step <= 2 * _GAP:
             step += 1
@@ -256,3 +257,23 @@ def _follow(a: Numbers, b: Numbers, i: int, j: int, chain: Rows) -> int:
                     i, j, found = i + x, j + y, True
                     break
     return size if dense else 0
+
+
+@subroutine
+def _varied(a: Numbers, chain: Rows) -> bool:
+    """Whether the chain is somewhere dense with different phrases, which are all a window holds."""
+    for start in range(len(chain)):
+        different, at = 0, start
+        while at < len(chain) and _close(chain, start, at):
+            earlier = start
+            while a[chain[earlier, 0]] != a[chain[at, 0]]:
+                earlier += 1
+            different, at = different + int(earlier == at), at + 1
+            if different == _LEAST:
+                return True
+    return False
+
+
+@subroutine
+def _close(chain: Rows, first: int, last: int) -> bool:
+    return bool(max(chain[last, 0] - chain[first, 0], chain[last, 1] - chain[first, 1]) < _REACH)

@@ -30,6 +30,8 @@ _REMEMBERED_TEXTS = 256
 
 def phrases_of(documents: Documents, ignore: Any, reading: Reading) -> Phrases:
     """`ignore` has files or texts."""
+    if not documents.fields:
+        raise InputError("Passages are found in texts, and the source is ready vectors.")
     if len(documents.fields) != 1:
         raise InputError("Passages are found in one text of each document. Name it with --column.")
     given = listed(ignore)

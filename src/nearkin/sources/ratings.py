@@ -14,7 +14,7 @@ from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.sources import numbers
 from nearkin.sources.documents import Documents
-from nearkin.sources.tables import Table, as_text, loosely
+from nearkin.sources.tables import Table, TextTable, as_text, as_texts, loosely
 
 #: What the columns are usually called, without any ending "id".
 USUAL = {
@@ -56,8 +56,13 @@ class Ids:
         for value in values:
             if as_text(value).strip() not in self._numbers:
                 some = ", ".join(map(as_text, self.values[:3]))
-                raise InputError(f"There is no {noun} {value!r}. The {noun}s are like: {some}")
+                known = f"The {noun}s are like: {some}" if some else "The source has no ratings."
+                raise InputError(f"There is no {noun} {value!r}. {known}")
         return np.array([self._numbers[as_text(value).strip()] for value in values], np.int64)
+
+    def count(self, texts: Sequence[str]) -> int:
+        """How many of the ids are among these."""
+        return len(self._numbers.keys() & map(str.strip, texts))
 
     def at(self, numbers: Rows) -> NDArray[Any]:
         return np.fromiter(self.values, object, len(self.values))[numbers]
@@ -82,6 +87,10 @@ def read_ratings(
         from scipy.sparse import coo_matrix
 
         cells = coo_matrix(documents.matrix)
+        feedback.remark(
+            f"Taking the matrix as {feedback.counted(cells.shape[0], 'user')} by "
+            f"{feedback.counted(cells.shape[1], 'item')}."
+        )
         user_ids.add(documents.ids)
         item_ids.add(range(cells.shape[1]))
         users, items, values = (own[cells.data != 0] for own in (cells.row, cells.col, cells.data))
@@ -90,10 +99,16 @@ def read_ratings(
     parts: list[tuple[Rows, Rows, Floats]] = [
         (np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
     ]
-    for table in filter(len, documents.tables):
+    for table in documents.tables:
+        if not len(table) and (not table.header or isinstance(table, TextTable)):
+            continue
         user, item, rating = (_column(table, role, name) for role, name in names.items())
         assert user is not None
         assert item is not None
+        if user == item:
+            raise InputError(f"--users and --items are both {table.keys[user]!r}. Name another.")
+        if rating is None and not names["ratings"] and len(table.header) > 2:
+            feedback.remark("Taking every row as liking; --ratings names a column of ratings.")
         (by_user, user_values), (by_item, item_values) = table.coded(user), table.coded(item)
         values = np.full(len(table), np.nan) if rating is None else _values(table, rating)
         parts.append(
@@ -111,18 +126,40 @@ def read_ratings(
     return Ratings(users, items, _liked(values, least), user_ids, item_ids)
 
 
+def catalogue_ids(catalogue: Documents, rated: Ids, name: str | None) -> list[Any]:
+    """Each row's item: its id, or its cell in a column of items if that names more rated ones."""
+    found: list[Any] = []
+    for table in catalogue.tables:
+        columns = _called(table, [name] if name else USUAL["items"])
+        ids = catalogue.ids[len(found) : len(found) + len(table)]
+        choices = list(map(table.values, columns))
+        if not choices or table.find("id") is not None:  # rows' numbers name items only by chance
+            choices.insert(0, list(ids))
+        found += max(choices, key=lambda own: rated.count(as_texts(own)))
+    return found
+
+
 def _column(table: Table, role: str, name: str | None) -> int | None:
     if name == "none" and role == "ratings":
         return None
     if name:
         return table.require(name)
-    stems = [loosely(own).removesuffix("id").strip() for own in table.header]
-    found = [column for column, stem in enumerate(stems) if stem in USUAL[role]]
+    found = _called(table, USUAL[role])
     if len(found) > 1 or (not found and role != "ratings"):
         raise InputError(
             f"Name the column of {role} in {table.name} with --{role}. {table.listing()}"
         )
     return found[0] if found else None
+
+
+def _called(table: Table, names: Sequence[str]) -> list[int]:
+    """The columns with one of these names, with or without an ending "id"."""
+
+    def stem(name: str) -> str:
+        return loosely(name).removesuffix("id").strip()
+
+    stems = set(map(stem, names))
+    return [column for column, own in enumerate(table.header) if stem(own) in stems]
 
 
 def _values(table: Table, column: int) -> Floats:

@@ -1,6 +1,7 @@
 """Which items a user is likely to like, and which items are like another."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Annotated, Any, Unpack
 
 import numpy as np
@@ -18,6 +19,7 @@ from nearkin.options import (
     Option,
     Options,
     Source,
+    TermOptions,
     listed,
     verb,
 )
@@ -26,7 +28,7 @@ from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
-from nearkin.sources.ratings import USUAL, Ratings, read_ratings
+from nearkin.sources.ratings import USUAL, Ratings, catalogue_ids, read_ratings
 from nearkin.store.loading import load
 from nearkin.tasks.keywords import headlines
 from nearkin.weights.matrices import as_sparse, marked
@@ -72,29 +74,23 @@ def recommend(
     if user is not None and item is not None:
         raise OptionError("Give --user for a user's items, or --item for more like one, not both.")
     names, reading = {"users": users, "items": items, "ratings": ratings}, Reading.of(options)
-    if catalogue is None and (reading.asked or reading.id or "by" in options):
+    for_texts = reading.asked or reading.id or TermOptions.__annotations__.keys() & options.keys()
+    if catalogue is None and for_texts:
         raise OptionError(
-            "--by, --column and --id apply to --catalogue. The ratings' columns are "
-            "--users, --items and --ratings."
+            "--column, --id and the options for texts apply to --catalogue. The ratings' columns "
+            "are --users, --items and --ratings."
         )
-    expected = tuple(
-        own
-        for role, name in names.items()
-        for usual in ([name] if name else USUAL[role])
-        for own in (usual, f"{usual} id", f"{usual}id")
-    )
+    expected = tuple(own for role, name in names.items() for own in _spellings(role, name))
     table = load(
         source,
         dataclasses.replace(reading, columns=(), vectors=(), id=None, aside=expected, bare=True),
     )
     given = read_ratings(table, names, liked)
-    rated = len(given.item_ids.values)
-    described = None
+    described = rows = texts = None
     if catalogue is not None:
-        described = load(
-            catalogue, dataclasses.replace(reading, id=reading.id or items, usual_id=not reading.id)
-        )
-    rows, texts = _catalogue(described, given, rated, options) if described else (None, None)
+        described = load(catalogue, dataclasses.replace(reading, aside=_spellings("items", items)))
+        ids = described.ids if reading.id else catalogue_ids(described, given.item_ids, items)
+        rows, texts = _catalogue(described, ids, given, options)
     shape = len(given.user_ids.values), len(given.item_ids.values)
     recommender = Recommender(*marked(given.users, given.items, given.liked, shape), texts)
 
@@ -124,18 +120,21 @@ def recommend(
     return Result(columns, table, *filter(None, [described]))
 
 
+def _spellings(role: str, name: str | None) -> tuple[str, ...]:
+    usual = [name] if name else USUAL[role]
+    return tuple(own + ending for own in usual for ending in ("", " id", "id"))
+
+
 def _catalogue(
-    described: Documents, given: Ratings, rated: int, options: Options
+    described: Documents, ids: Sequence[Any], given: Ratings, options: Options
 ) -> tuple[Rows, Texts]:
     """Each item's row in the catalogue, or -1. Its other items join those that are rated."""
-    numbers = given.item_ids.add(described.ids)
+    rated, numbers = len(given.item_ids.values), given.item_ids.add(ids)
     rows = np.full(len(given.item_ids.values), -1)
-    rows[numbers] = np.arange(len(numbers))
+    rows[numbers[numbers >= 0]] = np.flatnonzero(numbers >= 0)
     if missing := int((rows < 0).sum()):
-        feedback.notice(
-            f"The catalogue lacks {missing:,} of the {rated:,} rated items. Its ids are like "
-            f"{described.ids[0] if len(described) else 'none'}; --id names their column."
-        )
+        hint = f" Its ids are like {ids[0]}; --id names their column." if len(ids) else ""
+        feedback.notice(f"The catalogue lacks {missing:,} of the {rated:,} rated items.{hint}")
     vectors = as_sparse(embed(described, options, "topic").source)
     starts, stops = (np.append(own, 0)[rows] for own in (vectors.starts, vectors.stops))
     return rows, Texts(vectors._replace(starts=starts, stops=stops), np.arange(len(rows)) >= rated)

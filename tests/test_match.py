@@ -269,3 +269,10 @@ def test_the_report_stays_out_of_piped_links(command, write):
     assert "The best F1 is at" in err
     assert "Harbour Tools" in above
     assert "Oak Lane Bakery" in below
+
+
+def test_rows_without_their_main_column_are_not_linked_by_the_rest():
+    rows = [{"name": "", "town": "Hull"}, {"name": "Harbor Tools", "town": ""}]
+    found = nearkin.match(rows, rows, column=["name", "town"], threshold=0.1)
+    assert [(row.right, row.score) for row in found] == [(0, 0.5), (1, 1)]
+    assert [row.id for row in nearkin.dedup(rows * 2, column=["name", "town"])] == [3]

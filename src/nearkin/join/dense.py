@@ -19,7 +19,7 @@ from nearkin.runtime.jit import kernel
 from nearkin.weights.matrices import DenseVectors
 
 #: Left rows in one matrix product: enough for BLAS to run at full speed.
-_PRODUCT_ROWS = 512
+_PRODUCT_ROWS = 1024
 
 
 class DensePlan(Plan):
@@ -27,7 +27,7 @@ class DensePlan(Plan):
 
     def __init__(self, left: DenseVectors, right: DenseVectors | None):
         sides = [left] if right is None else [left, right]
-        jit.expect(left.height * sides[-1].height * left.width / 8 + left.height + sides[-1].height)
+        jit.expect(left.height * sides[-1].height * left.width / 8)
         self.cycles_per_cell = left.width / 16 + 0.5
         self._values = [side.values for side in sides]
         twins = [dense_twins(side) for side in sides]
@@ -49,11 +49,13 @@ class DensePlan(Plan):
     def candidates(self, job: Job, bar: Bar) -> Iterator[tuple[Rows, Rows]]:
         rows, others = self._rows[0][job.left], self._rows[-1][job.right]
         right = np.zeros((simd.padded(len(others)), self._values[-1].shape[1]), np.float32)
-        right[: len(others)] = self._values[-1][others]
+        _narrow(self._values[-1], others, right)
         room = simd.aligned_zeros(min(len(rows), _PRODUCT_ROWS) * len(right))
+        narrow = np.empty((_PRODUCT_ROWS, right.shape[1]), np.float32)
         found = Candidates.room(len(others))
         for first in range(0, len(rows), _PRODUCT_ROWS):
-            left = self._values[0][rows[first : first + _PRODUCT_ROWS]].astype(np.float32)
+            left = narrow[: len(rows) - first]
+            _narrow(self._values[0], rows[first : first + len(left)], left)
             reach = simd.padded(first + len(left)) if job.diagonal else len(right)
             scores = room[: len(left) * reach].reshape(len(left), reach)
             np.matmul(left, right[:reach].T, out=scores)
@@ -67,6 +69,14 @@ class DensePlan(Plan):
         pairs = Pairs(self._rows[0][left], self._rows[-1][right], np.empty(len(left), np.int32))
         _score_exactly(self._values[0], self._values[-1], pairs)
         return pairs.millionths
+
+
+@kernel
+def _narrow(values: Floats, rows: Rows, narrow: Floats32) -> None:
+    for i in range(len(rows)):
+        source, target = values[rows[i]], narrow[i]
+        for at in range(len(target)):
+            target[at] = source[at]
 
 
 @kernel

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.join.pairs import Pairs
-from nearkin.runtime import threads
+from nearkin.runtime import jit, threads
 from nearkin.runtime.arrays import Rows, spans
 from nearkin.runtime.jit import kernel
-from nearkin.runtime.keys import GOLDEN, HALF, Keys, distinct, mix
+from nearkin.runtime.keys import GOLDEN, HALF, Keys, distinct
 from nearkin.weights.groups import Groups
 from nearkin.weights.matrices import DenseVectors, SparseVectors
 
@@ -41,11 +41,12 @@ def sparse_twins(vectors: SparseVectors, shared: Flags) -> Twins:
 def dense_twins(vectors: DenseVectors) -> Twins:
     """Group equal rows."""
     values = vectors.values
-    digests = values.view(np.uint64) @ (
-        mix(np.arange(vectors.width, dtype=np.uint64)) | np.uint64(1)
+    jit.expect(2 * values.size)
+    digests = np.empty(vectors.height, np.uint64)
+    threads.run(
+        lambda rows: _digest_dense(values[rows].view(np.uint64), digests[rows]),
+        threads.shares(np.full(vectors.height, vectors.width)),
     )
-    # Signs reach only a digest's top bit that way, and vectors of 1 and -1 are common.
-    digests += (np.einsum("ij,j->i", values, np.cos(np.arange(vectors.width))) + 0).view(np.uint64)
     rows, suspects = _suspects(np.where(vectors.blank, np.uint64(0), digests | np.uint64(1)))
     later = np.flatnonzero(rows != suspects)
     unequal = later[(values[rows[later]] != values[suspects[later]]).any(axis=1)]
@@ -87,6 +88,16 @@ def _digest(vectors: SparseVectors, bits: Keys, shared: Flags, digests: Keys) ->
             entry = (bits[at] + (place << HALF) + np.uint64(column)) * GOLDEN
             digest += (entry ^ (entry >> HALF)) * counts
         digests[row] = digest | np.uint64(1) if place else np.uint64(0)
+
+
+@kernel
+def _digest_dense(bits: Keys, digests: Keys) -> None:
+    for row in range(len(digests)):
+        digest, own = np.uint64(0), bits[row]
+        for at in range(len(own)):
+            entry = (own[at] ^ (own[at] >> HALF) ^ np.uint64(at) << HALF) * GOLDEN
+            digest += entry ^ (entry >> HALF)
+        digests[row] = digest
 
 
 @kernel

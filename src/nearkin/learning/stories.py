@@ -120,12 +120,15 @@ def _cuts(graph: Graph, thresholds: list[float]) -> Iterator[tuple[float, Rows]]
 
 
 def _background(vectors: Vectors) -> float:
-    """The cosine that three pairs in four reach. A handful of documents cannot tell."""
+    """The cosine that three pairs in four reach. A handful of documents tells less."""
     sample = vectors.take(spread_sample(vectors.height, _FEW))
     pairs, scores = sample.height * (sample.height - 1) // 2, join.above(sample, None, 0).scores
-    if sample.height < 8 or len(scores) <= 3 * pairs // 4:
+    if sample.height < 3 or len(scores) <= 3 * pairs // 4:
         return 0.0
-    return min(float(np.sort(scores)[::-1][3 * pairs // 4]), _HIGHEST_BACKGROUND)
+    return min(
+        float(np.sort(scores)[::-1][3 * pairs // 4]),
+        _HIGHEST_BACKGROUND * min(sample.height / 8, 1),
+    )
 
 
 class _Judge:

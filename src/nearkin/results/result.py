@@ -137,7 +137,11 @@ class Result(Sequence[Any]):
         """A `pandas.DataFrame`. pandas must be installed."""
         import pandas as pd
 
-        return pd.DataFrame({name: self._plain(name) for name in self.fields})
+        columns = {name: self._plain(name) for name in self.fields}
+        for name, own in self._references.items():
+            if own.gaps:  # pandas would turn whole numbers with gaps into floats
+                columns[name] = pd.Series(columns[name], dtype=object)
+        return pd.DataFrame(columns)
 
     def to_polars(self) -> Any:
         """A `polars.DataFrame`. Polars must be installed."""

@@ -128,7 +128,7 @@ def search(
     elif conditions and allowed is not None and not allowed.any():
         feedback.remark("No document passes --where.")
     elif (
-        not hits.pairs.size
+        not (hits.pairs.size or like)
         and len(documents)
         and documents.fields
         and _drops_stop_words(documents, options)

@@ -14,6 +14,8 @@ from nearkin.runtime.arrays import Floats, Offsets, spans
 from nearkin.runtime.jit import kernel, subroutine
 from nearkin.runtime.keys import KeyTable
 
+#: So many numbers stay in the cache through several passes.
+_CACHED_VALUES = 1 << 16
 _ROUNDING_NOISE = 1e-14
 
 
@@ -109,7 +111,9 @@ class DenseVectors(NamedTuple):
 
     @property
     def blank(self) -> NDArray[np.bool_]:
-        return np.asarray(~self.values.any(axis=1))
+        blank = np.asarray(~self.values[:, :1].any(axis=1))
+        blank[blank] = ~self.values[blank].any(axis=1)
+        return blank
 
     def take(self, rows: Any) -> DenseVectors:
         return DenseVectors(self.values[rows])
@@ -131,11 +135,22 @@ Vectors = SparseVectors | DenseVectors
 def unit_vectors(matrix: Any) -> Vectors:
     """Copy the rows of a NumPy array or SciPy CSR matrix of finite numbers, at unit length."""
     if isinstance(matrix, np.ndarray):
-        values = np.array(matrix, np.float64, order="C")
-        # Divided by the largest first, so that no square overflows or vanishes.
-        largest = np.maximum(values.max(axis=1, initial=0), -values.min(axis=1, initial=0))
-        values /= np.where(largest > 0, largest, 1)[:, None]
-        values /= np.maximum(np.sqrt(np.einsum("ij,ij->i", values, values)), 1)[:, None]
+        values = np.empty(matrix.shape)
+
+        def scale(rows: slice) -> None:
+            for part in threads.cut(
+                np.full(rows.stop - rows.start, matrix.shape[1]), _CACHED_VALUES
+            ):
+                own = values[rows][part]
+                own[:] = matrix[rows][part]
+                # Divided by the largest first, so that no square overflows or vanishes.
+                if matrix.dtype.itemsize > 4:
+                    largest = np.maximum(own.max(axis=1, initial=0), -own.min(axis=1, initial=0))
+                    own /= np.where(largest > 0, largest, 1)[:, None]
+                lengths = np.sqrt(np.einsum("ij,ij->i", own, own))
+                own /= np.where(lengths > 0, lengths, 1)[:, None]
+
+        threads.run(scale, threads.shares(np.full(len(matrix), matrix.shape[1])))
         return DenseVectors(values)
 
     jit.expect(4 * matrix.nnz)
@@ -249,11 +264,20 @@ def marked(
 
 
 def side_by_side(parts: Sequence[Vectors], scales: Sequence[float]) -> Vectors:
-    """Each row's parts, scaled and joined into one unit vector."""
+    """Each row's parts, scaled and joined into one unit vector.
+
+    A row that lacks its main part, the first of the heaviest, stays as short as the rest makes it.
+    Otherwise any two nameless rows with the same town would score 1.
+    """
     from scipy.sparse import hstack
 
     scaled = [part.to_scipy() * scale for part, scale in zip(parts, scales, strict=True)]
-    return unit_vectors(hstack(scaled, format="csr"))
+    joined, weights = as_sparse(unit_vectors(hstack(scaled, format="csr"))), np.square(scales)
+    short = np.flatnonzero(parts[int(np.argmax(weights))].blank)
+    present = weights @ np.array([~part.take(short).blank for part in parts]) / weights.sum()
+    sizes = joined.sizes[short]
+    joined.values[spans(joined.starts[short], sizes)] *= np.repeat(np.sqrt(present), sizes)
+    return joined
 
 
 @kernel

@@ -71,6 +71,11 @@ def test_each_format_is_the_same_picture(save, ending):
     assert nearkin.compare(save(f"a{ending}", scene(1)), scene(1)).score > 0.9
 
 
+def test_heic():
+    photo = Path(__file__).parent / "fixtures" / "ellipse.heic"
+    assert nearkin.compare(photo, drawing("ellipse", "white")).score > 0.9
+
+
 def test_pixels_are_read_as_people_see_them(save):
     turned = Image.Exif()
     turned[0x0112] = 6

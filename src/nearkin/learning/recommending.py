@@ -7,7 +7,7 @@ have liked, so that two items with one admirer in common do not score 1.
 from __future__ import annotations
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,9 @@ from nearkin import join
 from nearkin.join import Pairs
 from nearkin.join.scores import millionths
 from nearkin.join.sums import Holders, nearest_by_sums
-from nearkin.runtime import threads
-from nearkin.runtime.arrays import Floats, Rows
+from nearkin.runtime import jit, threads
+from nearkin.runtime.arrays import Floats, Offsets, Rows
+from nearkin.runtime.jit import kernel
 from nearkin.weights.matrices import SparseVectors, Vectors
 
 NEIGHBOURS = 30
@@ -150,3 +151,40 @@ class Recommender:
         sizes = np.diff(offsets)
         shares = np.repeat(1 / np.maximum(sizes, 1), sizes)
         return SparseVectors(offsets[:-1], offsets[1:], columns, shares, self._liked.width, False)
+
+
+def marked(
+    rows: Any, columns: Any, chosen: NDArray[np.bool_], shape: tuple[int, int]
+) -> tuple[SparseVectors, SparseVectors]:
+    """The cells that are `chosen`, and all the cells, as rows of ones. If a cell comes twice,
+    its last mention decides."""
+    jit.expect(4 * len(rows))
+    starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=shape[0]))])[:-1]
+    entries = np.empty(len(rows), np.uint32), np.ones(len(rows))
+    some, every = (
+        SparseVectors(starts, starts.copy(), *entries, shape[1], False) for _ in range(2)
+    )
+    _mark(rows, columns, chosen, some, every, np.zeros(shape[1], np.int64))
+    return some, every
+
+
+@kernel
+def _mark(
+    rows: Any, columns: Any, chosen: Any, some: SparseVectors, every: SparseVectors, seen: Offsets
+) -> None:
+    """A row's chosen cells come first, so the two share their arrays."""
+    cells, flags = every.columns, every.values
+    for i in range(len(rows) - 1, -1, -1):
+        at = every.stops[rows[i]]
+        cells[at], flags[at], every.stops[rows[i]] = columns[i], chosen[i], at + 1
+    for row in range(len(every.starts)):
+        middle = size = every.starts[row]
+        for at in range(every.starts[row], every.stops[row]):
+            column, flag, flags[at] = cells[at], flags[at], 1
+            if seen[column] != row + 1:
+                seen[column], cells[size] = row + 1, column
+                if flag:
+                    cells[size], cells[middle] = cells[middle], column
+                    middle += 1
+                size += 1
+        some.stops[row], every.stops[row] = middle, size

@@ -37,7 +37,7 @@ class Found(NamedTuple):
 
 
 def nearest(store: Store, text: str, k: int, threshold: float) -> Found | None:
-    """The hits, if there are any and the short cut applies.
+    """The hits, if the short cut applies.
 
     It needs compiled kernels and verified files, which a process that searches often soon has.
     """
@@ -57,7 +57,7 @@ def nearest(store: Store, text: str, k: int, threshold: float) -> Found | None:
     slots, scores = np.empty(k, np.int64), np.empty(k)
     size = searcher.find(text, least_score(threshold), slots, scores)
     searchers.append(searcher)  # not after an error, which may have left its buffers unclean
-    if not size:
+    if size is None:
         return None
     if size < k:
         slots, scores = slots[:size], scores[:size]
@@ -104,14 +104,14 @@ class _Searcher:
         self._weighing.append(_weigh.bound(query, by_count, snapshot.factors, factors, values))
         self._take = best.take_ranking.bound(then=[self._rankings, starts, factors])
 
-    def find(self, text: str, least: int, slots: Rows, scores: Floats) -> int:
-        """Fill `slots` and `scores` with the best hits. Returns how many there are."""
+    def find(self, text: str, least: int, slots: Rows, scores: Floats) -> int | None:
+        """Fill `slots` and `scores` with the best hits. Returns how many, or None to decline."""
         words = analyser(self._rules).terms(text)
         if not words or len(words) > _MOST_TERMS:
-            return 0
+            return None
         lines = b"\n".join(words) + b"\n"
         if len(lines) > _MOST_BYTES:
-            return 0
+            return None
         self._lines[: len(lines)] = lines
         self._tally(len(words))
         for step in self._weighing:

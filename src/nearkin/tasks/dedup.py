@@ -34,7 +34,8 @@ from nearkin.store.loading import load
 from nearkin.tasks import image_copies
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.tasks.lookup import Hits, Wanted, look_up
-from nearkin.weights.matrices import Vectors, within_blocks
+from nearkin.weights.combining import within_blocks
+from nearkin.weights.matrices import Vectors
 from nearkin.weights.space import embed, note_blanks
 
 DEFAULT_THRESHOLD = 0.95

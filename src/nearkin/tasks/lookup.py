@@ -18,7 +18,8 @@ from nearkin.sources.texts import ListTexts
 from nearkin.store.searching import Probe, postings_of
 from nearkin.store.snapshot import Snapshot
 from nearkin.tasks.evidence import explain_pairs
-from nearkin.weights.matrices import Vectors, blend, drawn_towards, within_blocks
+from nearkin.weights.combining import blend, drawn_towards, within_blocks
+from nearkin.weights.matrices import Vectors
 from nearkin.weights.space import Space, check_comparable, embed, note_blanks
 
 Flags = NDArray[np.bool_]

@@ -35,7 +35,7 @@ from nearkin.sources.tables import MatrixTable, loosely
 from nearkin.store.loading import load
 from nearkin.tasks import thresholds
 from nearkin.tasks.evidence import explain_pairs
-from nearkin.weights.matrices import within_blocks
+from nearkin.weights.combining import within_blocks
 from nearkin.weights.space import embed, note_blanks
 
 DEFAULT_THRESHOLD = 0.6

@@ -26,7 +26,7 @@ from nearkin.sources.columns import Reading
 from nearkin.store.loading import load
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.tasks.passages import passage_pairs, phrases_of
-from nearkin.weights.matrices import within_blocks
+from nearkin.weights.combining import within_blocks
 from nearkin.weights.space import embed, note_blanks
 
 DEFAULT_THRESHOLD = 0.5

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearkin.errors import OptionError
 from nearkin.join import Pairs
-from nearkin.learning.recommending import Recommender, Texts
+from nearkin.learning.recommending import Recommender, Texts, marked
 from nearkin.options import (
     COUNT,
     FLAG,
@@ -31,7 +31,7 @@ from nearkin.sources.documents import Documents
 from nearkin.sources.ratings import USUAL, Ratings, catalogue_ids, read_ratings
 from nearkin.store.loading import load
 from nearkin.tasks.keywords import headlines
-from nearkin.weights.matrices import as_sparse, marked
+from nearkin.weights.matrices import as_sparse
 from nearkin.weights.space import embed
 
 _EXPLAINED_ITEMS = 3

@@ -92,6 +92,8 @@ def search(
         refuse_file_names([query], _FILE_REMEDY)
         if found := single.nearest(store_of(source), query, k, threshold):
             documents, ranks, rows, scores = found
+            if not len(rows):
+                _note_no_hits(documents, options)
             return Result(_columns(ranks, Reference(documents, rows), scores), documents)
     conditions = None if where is None else parse(where)
     reading, query = Reading.of(options), as_document(query)
@@ -127,13 +129,8 @@ def search(
         feedback.notice("The query is blank, so it matches nothing.")
     elif conditions and allowed is not None and not allowed.any():
         feedback.remark("No document passes --where.")
-    elif (
-        not (hits.pairs.size or like)
-        and len(documents)
-        and documents.fields
-        and _drops_stop_words(documents, options)
-    ):
-        feedback.remark('No hits. To search for words such as "the", add --stop-words none.')
+    elif not (hits.pairs.size or like):
+        _note_no_hits(documents, options)
     if explain:
         columns["terms"] = hits.terms
     return Result(columns, documents, *([asked] if isinstance(asked, Documents) else []))
@@ -143,11 +140,11 @@ def _columns(ranks: Rows, ids: Reference, scores: Floats) -> dict[str, Any]:
     return {"rank": ranks, "id": ids, "score": scores}
 
 
-def _drops_stop_words(documents: Documents, options: Options) -> bool:
+def _note_no_hits(documents: Documents, options: Options) -> None:
     own = inherited(options, "topic", documents.recorded)
-    return own.get("by", "topic") == "topic" and not (
-        own.keys() & {"stop_words", "model"} or documents.images
-    )
+    topical = own.get("by", "topic") == "topic" and own.keys().isdisjoint({"stop_words", "model"})
+    if topical and len(documents) and documents.fields and not documents.images:
+        feedback.remark('No hits. To search for words such as "the", add --stop-words none.')
 
 
 def _one_query(query: Any, documents: Documents, reading: Reading) -> Documents:

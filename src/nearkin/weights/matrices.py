@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +11,9 @@ from numpy.typing import NDArray
 from nearkin.runtime import jit, threads
 from nearkin.runtime.arrays import Floats, Offsets, spans
 from nearkin.runtime.jit import kernel, subroutine
-from nearkin.runtime.keys import KeyTable
 
 #: So many numbers stay in the cache through several passes.
 _CACHED_VALUES = 1 << 16
-_ROUNDING_NOISE = 1e-14
 
 
 class SparseVectors(NamedTuple):
@@ -204,109 +201,11 @@ def column_frequencies(
     return functools.reduce(np.add, threads.run(count, shares))
 
 
-def blend(vectors: Vectors, towards: Sequence[int], away: Sequence[int]) -> Vectors:
-    """One row: the mean of the rows `towards`, less the mean of the rows `away`, at unit length."""
-    total = np.zeros(vectors.width)
-    order = []
-    for rows, sign in ((towards, 1), (away, -1)):
-        for row in rows:
-            columns, values = vectors.row(row)
-            total[columns] += sign * values / len(rows)
-            order += columns.tolist()
-    total[np.abs(total) < _ROUNDING_NOISE] = 0
-    if isinstance(vectors, DenseVectors):
-        return unit_vectors(total[None])
-    columns = np.array([column for column in dict.fromkeys(order) if total[column]], np.uint32)
-    values = total[columns] / np.linalg.norm(total)
-    starts, stops = np.array([0], np.int64), np.array([len(columns)], np.int64)
-    return SparseVectors(starts, stops, columns, values, vectors.width, bool((values < 0).any()))
-
-
-def drawn_towards(queries: Vectors, vectors: Vectors, weights: Any) -> Vectors:
-    """Each query, plus the direction of a sum of `vectors` by a SciPy matrix of `weights`."""
-    if isinstance(queries, DenseVectors) and isinstance(vectors, DenseVectors):
-        return unit_vectors(queries.values + unit_vectors(weights @ vectors.values).values)
-    used = np.unique(weights.indices)
-    sums = unit_vectors(weights[:, used] @ vectors.take(used).to_scipy())
-    return unit_vectors(queries.to_scipy() + sums.to_scipy())
-
-
-def within_blocks(sides: Sequence[Vectors], blocks: Sequence[Offsets]) -> list[SparseVectors]:
-    """The same rows with columns of their own for each block, so that one join compares all
-    the blocks and no two. A row of block -1 becomes blank."""
-    table, moved = KeyTable(), []
-    for side, own in zip(map(as_sparse, sides), blocks, strict=True):
-        side = side._replace(stops=np.where(own < 0, side.starts, side.stops))
-        offsets, columns, values = side.packed()
-        jit.expect(len(columns))
-        keys = np.repeat(own, side.sizes) << 32 | columns
-        moved.append(
-            SparseVectors(
-                offsets[:-1], offsets[1:], table.add(keys.view(np.uint64)), values, 0, side.signed
-            )
-        )
-    return [side._replace(width=len(table)) for side in moved]
-
-
-def marked(
-    rows: Any, columns: Any, chosen: NDArray[np.bool_], shape: tuple[int, int]
-) -> tuple[SparseVectors, SparseVectors]:
-    """The cells that are `chosen`, and all the cells, as rows of ones. If a cell comes twice,
-    its last mention decides."""
-    jit.expect(4 * len(rows))
-    starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=shape[0]))])[:-1]
-    entries = np.empty(len(rows), np.uint32), np.ones(len(rows))
-    some, every = (
-        SparseVectors(starts, starts.copy(), *entries, shape[1], False) for _ in range(2)
-    )
-    _mark(rows, columns, chosen, some, every, np.zeros(shape[1], np.int64))
-    return some, every
-
-
-def side_by_side(parts: Sequence[Vectors], scales: Sequence[float]) -> Vectors:
-    """Each row's parts, scaled and joined into one unit vector.
-
-    A row that lacks its main part, the first of the heaviest, stays as short as the rest makes it.
-    Otherwise any two nameless rows with the same town would score 1.
-    """
-    from scipy.sparse import hstack
-
-    scaled = [part.to_scipy() * scale for part, scale in zip(parts, scales, strict=True)]
-    joined, weights = as_sparse(unit_vectors(hstack(scaled, format="csr"))), np.square(scales)
-    short = np.flatnonzero(parts[int(np.argmax(weights))].blank)
-    present = weights @ np.array([~part.take(short).blank for part in parts]) / weights.sum()
-    sizes = joined.sizes[short]
-    joined.values[spans(joined.starts[short], sizes)] *= np.repeat(np.sqrt(present), sizes)
-    return joined
-
-
 @kernel
 def _count_columns(starts: Offsets, stops: Offsets, columns: Any, counts: Any) -> None:
     for row in range(len(starts)):
         for column in columns[starts[row] : stops[row]]:
             counts[column] += 1
-
-
-@kernel
-def _mark(
-    rows: Any, columns: Any, chosen: Any, some: SparseVectors, every: SparseVectors, seen: Offsets
-) -> None:
-    """A row's chosen cells come first, so the two share their arrays."""
-    cells, flags = every.columns, every.values
-    for i in range(len(rows) - 1, -1, -1):
-        at = every.stops[rows[i]]
-        cells[at], flags[at], every.stops[rows[i]] = columns[i], chosen[i], at + 1
-    for row in range(len(every.starts)):
-        middle = size = every.starts[row]
-        for at in range(every.starts[row], every.stops[row]):
-            column, flag, flags[at] = cells[at], flags[at], 1
-            if seen[column] != row + 1:
-                seen[column], cells[size] = row + 1, column
-                if flag:
-                    cells[size], cells[middle] = cells[middle], column
-                    middle += 1
-                size += 1
-        some.stops[row], every.stops[row] = middle, size
 
 
 @kernel

@@ -18,8 +18,9 @@ from nearkin.runtime.keys import Keys
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.texts import Texts
 from nearkin.text.counting import count_terms
+from nearkin.weights.combining import side_by_side
 from nearkin.weights.latent import Namer, reduced
-from nearkin.weights.matrices import DenseVectors, Vectors, side_by_side, unit_vectors
+from nearkin.weights.matrices import DenseVectors, Vectors, unit_vectors
 from nearkin.weights.presets import Recipe, inherited, recipe, refuse_for_vectors
 from nearkin.weights.weighting import Vocabulary, column_names, row_lengths, row_weights, weigh
 

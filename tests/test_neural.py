@@ -157,14 +157,38 @@ def test_bad_images_are_named_and_the_rest_goes_on(save, write, command, monkeyp
 def test_a_folder_of_both_kinds(save, write, command):
     for name in "ab":
         save(f"in/{name}.png", scene(1))
-    write("in/note.txt", "harbour")
-    _, out, err = command("dedup", "in")
-    assert ("in/b.png" in out, "Using the images; --by topic" in err) == (True, True)
-    for words in (["search", "in", "harbour"], ["vectors", "in", "--by", "topic"]):
+    write("in/README", "harbour")
+    for words in (["dedup", "in", "--by", "looks"], ["search", "in", "--file", "in/a.png"]):
         _, out, err = command(*words)
-        assert ("note.txt" in out, "Using the texts; --by looks" in err) == (True, True)
-    os.remove("in/note.txt")
+        assert ("in/b.png" in out, "Using the images; --by topic" in err) == (True, True)
+    for words in (["search", "in", "harbour"], ["vectors", "in"]):
+        _, out, err = command(*words)
+        assert ("README" in out, "Using the texts; --by looks" in err) == (True, True)
+    for number in range(8):
+        shutil.copy("in/a.png", f"in/{number}.png")
+    for kind in ("zip", "gztar"):
+        assert len(nearkin.dedup(Path(shutil.make_archive("packed", kind, "in")))) == 9
+    os.remove("in/README")
     assert "Search for an image with --file" in command("search", "in", "harbour")[2]
+
+
+def test_an_index_of_images_loses_none(save, write):
+    small, large = save("in/a.png", scene(1).reduce(2)), save("in/b.jpg", scene(1), quality=95)
+    nearkin.add("index", Path("in"))
+    write(large, large.read_bytes()[:2000])
+    assert nearkin.add("index", Path("in"), prune=True).unread == [str(large)]
+    assert [row[:2] for row in nearkin.dedup(Path("index"), prefer="longest")] == [
+        (str(small), str(large))
+    ]
+    with pytest.raises(nearkin.InputError, match="must be the only source"):
+        nearkin.dedup([Path("index"), small])
+    with pytest.raises(nearkin.InputError, match="no pixels"):
+        nearkin.add("other", Path("index"))
+
+
+def test_scripts_that_the_model_lacks_match_nothing(notices):
+    assert len(nearkin.pairs(["ฉันชอบกินข้าว", "พรุ่งนี้ฝนตกหนัก", "🚗", "😀"], by="meaning")) == 0
+    assert "does not know the script of 4 texts" in notices()
 
 
 def test_images_are_classified_and_grouped(save):
@@ -173,8 +197,9 @@ def test_images_are_classified_and_grouped(save):
             save(f"sorted/{label}/{colour}.png", drawing(shape, "white", colour))
     new = [drawing(shape, "white", "purple") for shape in ("rectangle", "ellipse")]
     assert [row.label for row in nearkin.classify(Path("sorted"), new)] == ["square", "round"]
-    stories = nearkin.cluster([scene(1), *new[:1], scene(1).reduce(2), new[0].reduce(2)])
-    assert [row.story for row in stories] == [1, 2, 1, 2]
+    pictures = [scene(1), new[0], Image.effect_mandelbrot((200, 200), (-2, -1.5, 1, 1.5), 50)]
+    stories = nearkin.cluster([*pictures, *(own.reduce(2) for own in pictures)])
+    assert [row.story for row in stories] == [1, 2, 3, 1, 2, 3]
 
 
 def test_meaning_finds_paraphrases():

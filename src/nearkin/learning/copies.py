@@ -13,6 +13,7 @@ from nearkin import join
 from nearkin.join import Pairs
 from nearkin.join.scores import MILLION, least_score, millionths
 from nearkin.neural.looks import THUMBNAIL
+from nearkin.runtime.arrays import Rows
 from nearkin.weights.matrices import DenseVectors, Vectors, unit_vectors
 
 Thumbnails = NDArray[np.uint8]
@@ -39,6 +40,10 @@ def copies(left: tuple[Vectors, Thumbnails], right: tuple[Vectors, Thumbnails] |
         alike &= scores >= least_score(_LEAST_COSINE)
         found.append(pairs._replace(millionths=np.minimum(scores, MILLION)).take(alike))
     return Pairs.concatenate(found).ordered()
+
+
+def largest_first(thumbnails: Thumbnails) -> Rows:
+    return np.argsort(-_fields(thumbnails)["side"].astype(np.int64), kind="stable")
 
 
 def _fields(thumbnails: Thumbnails) -> NDArray[np.void]:

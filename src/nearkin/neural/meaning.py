@@ -11,12 +11,13 @@ import numpy as np
 from nearkin.errors import OptionError
 from nearkin.neural import models
 from nearkin.neural.models import Model
-from nearkin.runtime import threads
+from nearkin.runtime import feedback, threads
 from nearkin.runtime.arrays import Floats32
 
 #: Tokens in one pass through the network, and characters that are tokenized at a time.
 _BATCH_TOKENS, _ROUND_CHARACTERS = 2048, 1 << 17
 _USUAL_LENGTH = 512
+_MOST_UNKNOWN = 0.4
 _POOLINGS = {
     "mean": "mean_tokens",
     "cls": "cls_token",
@@ -31,7 +32,7 @@ def encode(model: Model, texts: Sequence[str]) -> Iterator[tuple[int, bytes]]:
     A text that is too long for the model is cut into pieces, and gets their mean by length.
     """
     tokenizer, length, pooling = _parts(model)
-    order = sorted(range(len(texts)), key=lambda place: len(texts[place]))
+    order, unknown = sorted(range(len(texts)), key=lambda place: len(texts[place])), 0
     for run in threads.cut(np.array([len(texts[place]) + 1 for place in order]), _ROUND_CHARACTERS):
         own = [texts[place].encode(errors="replace").decode() for place in order[run]]
         cut = tokenizer(own, truncation=True, max_length=length, return_overflowing_tokens=True)
@@ -47,7 +48,17 @@ def encode(model: Model, texts: Sequence[str]) -> Iterator[tuple[int, bytes]]:
             weights = sizes[chosen] - tokenizer.num_special_tokens_to_add()
             np.add.at(sums, owners[chosen], vectors * weights[:, None])
         assert sums is not None
+        # To the network, all that it has no tokens for looks the same.
+        strange = [own.count(tokenizer.unk_token_id) for own in pieces]
+        tokens = sizes - tokenizer.num_special_tokens_to_add()
+        foreign = np.bincount(owners, strange) > _MOST_UNKNOWN * np.bincount(owners, tokens)
+        sums[foreign], unknown = 0, unknown + int(foreign.sum())
         yield from zip(order[run], (row.tobytes() for row in sums.astype("<f4")), strict=True)
+    if unknown:
+        feedback.notice(
+            f"{model.name} does not know the script of {feedback.counted(unknown, 'text')}, taken "
+            "as blank. Name a multilingual one with --model."
+        )
 
 
 def _pooled(model: Model, pieces: list[list[int]], padding: int, pooling: str) -> Floats32:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearkin.errors import InputError, OptionError
-from nearkin.options import InputOptions
+from nearkin.options import InputOptions, TermOptions
 from nearkin.sources import numbers
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.tables import (
@@ -30,6 +30,7 @@ from nearkin.sources.tables import (
 from nearkin.sources.texts import ChainedTexts, ListTexts
 
 _USUAL_TEXT = ("title", "text")
+_OF_TEXTS = TermOptions.__annotations__.keys() - {"by", "model"}
 _SAMPLE_ROWS = 1000
 #: A column is the evident text if its cells have this many times the words of any other's.
 _EVIDENT_LEAD = 3
@@ -56,7 +57,7 @@ class Reading:
     #: Columns that hold something else, such as labels, and are never guessed to be the text.
     aside: tuple[str, ...] = ()
     #: Whether to read a source's images, or its texts; if None, those of the kind that `leaning`
-    #: says in the same way, where there are any, or else the more numerous.
+    #: says in the same way, where there are any, or else the kind that prevails.
     images: bool | None = None
     leaning: bool | None = None
     #: Whether only the tables are wanted, with no texts or ids chosen.
@@ -88,7 +89,9 @@ class Reading:
             encoding=encoding,
             text=options.get("text", False),
             guess=guess,
-            images=None if by is None and not (columns or vectors) else by == "looks",
+            images=by == "looks"
+            if by or columns or vectors or _OF_TEXTS & options.keys()
+            else None,
             other_inputs=tuple(
                 os.fspath(own) for own in options.values() if isinstance(own, os.PathLike)
             ),

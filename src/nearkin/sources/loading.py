@@ -144,9 +144,7 @@ def report(
             feedback.unread(str(own.error))
         raise unread[-1].error
     if not some_read and skipped:
-        hint = " For images, use --by looks and an image as the query." * any(
-            map(formats.is_image, skipped)
-        )
+        hint = " Images and texts do not go together." * any(map(formats.readable, skipped))
         raise InputError(f"{os.fspath(paths[0])} holds nothing to read, only {others}.{hint}")
     for own in unread:
         feedback.unread(str(own.error))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import copy
 import dataclasses
 import functools
 import traceback
@@ -13,9 +12,11 @@ from nearkin.errors import InputError
 from nearkin.runtime import feedback, processes
 from nearkin.sources import formats
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import Allowance, File, OtherKindError, damaged
+from nearkin.sources.files import File, OtherKindError, damaged
 from nearkin.sources.tables import Table
-from nearkin.sources.walking import ARCHIVES, Found, Skipped, Unread, unpack
+from nearkin.sources.walking import ARCHIVES, Found, Skipped, Unread, first_names, unpack
+
+_IMAGES_FOR_EACH_TEXT = 9
 
 Outcome = Table | Skipped | Unread
 
@@ -48,21 +49,20 @@ def read_all(
 
 
 def of_one_kind(found: Sequence[Found], reading: Reading) -> Reading:
-    """Settle whether images or texts are read, and say so if there are both."""
-    files = [own for own in found if isinstance(own, File)]
-    plain = [own for own in files if own.ending not in ARCHIVES]
-    if reading.images is None and files and not plain:  # the first archive stands for all
-        peek = copy.copy(files[0])
-        peek.allowance = Allowance(peek.size)
-        plain = [own for own in unpack(peek, formats.readable) if isinstance(own, File)]
-    kinds = [
-        formats.FORMATS.get(own.ending) is formats.IMAGE
-        for own in plain
-        if own.ending or not own.incidental
-    ]
+    """Settle whether images or texts are read, and say so if there are both.
+
+    Pages and tables often come with a few pictures, so images must be far the more numerous.
+    """
+    kinds: list[bool] = []
+    for file in (own for own in found if isinstance(own, File)):
+        if file.ending in ARCHIVES:
+            kinds += map(formats.is_image, filter(formats.readable, first_names(file)))
+        else:
+            kinds.append(formats.FORMATS.get(file.ending) is formats.IMAGE)
     images = reading.images
     if images is None:
-        images = reading.leaning if reading.leaning in kinds else 2 * sum(kinds) > len(kinds)
+        mostly = sum(kinds) > _IMAGES_FOR_EACH_TEXT * kinds.count(False)
+        images = reading.leaning if reading.leaning in kinds else mostly
     if len(set(kinds)) == 2:
         used, other = (
             ("images", "--by topic takes its texts")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
@@ -14,6 +15,7 @@ from nearkin.sources.streams import identify
 
 ARCHIVES = (".zip", ".tar")
 DEEPEST_NESTING = 4
+_SAMPLED_BYTES = 1 << 24
 
 
 class Skipped(NamedTuple):
@@ -86,6 +88,23 @@ def unpack(found: Found, wanted: Wanted, depth: int = 0) -> Iterator[Found]:
         yield found
     while members:
         yield from unpack(members.popleft(), wanted, depth + 1)
+
+
+def first_names(archive: File) -> list[str]:
+    """Of some of an archive's files, at little cost. Reading the archive tells of any damage."""
+    import tarfile
+    import zipfile
+
+    names: list[str] = []
+    with contextlib.suppress(InputError), blamed(archive.name), archive.open() as stream:
+        if archive.ending == ".zip" and not archive.compression:
+            names = [own for own in zipfile.ZipFile(stream).namelist() if not own.endswith("/")]
+        elif archive.ending == ".tar":
+            for member in tarfile.open(fileobj=stream, mode="r|*"):  # noqa: SIM115
+                names += [member.name] * member.isfile()
+                if member.offset_data + member.size > _SAMPLED_BYTES:
+                    break
+    return [own for own in names if all(map(_visible, PurePosixPath(own).parts))]
 
 
 def _members(archive: File, wanted: Wanted, depth: int) -> collections.deque[Found]:

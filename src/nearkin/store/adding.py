@@ -97,6 +97,8 @@ class Adding:
 
     def _shape(self, selection: Selection) -> Shape:
         own, shape = intake.shape_of(selection), self.change.manifest.shape
+        if own.images and selection.table.stored:
+            raise InputError(f"{selection.table.name} has no pixels to add. Add the images' files.")
         if shape and not shape.fits(own):
             raise InputError(
                 f"Each row of {selection.table.name} is {own}, and each document of the index is "

@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from nearkin.errors import InputError
 from nearkin.options import Source
 from nearkin.runtime import scope
 from nearkin.sources import loading
@@ -27,6 +28,11 @@ def load(source: Source, reading: Reading) -> Documents:
     if len(items) == 1:
         return _load_index(store_of(items[0]), reading)
     parts = [load(own, reading) for own in items]
+    if any(isinstance(part, StoredDocuments) and part.images for part in parts):
+        raise InputError(
+            "An index of images must be the only source. Add the others to it, or give them to "
+            "--against or --queries."
+        )
     selections = [select(table, reading) for part in parts for table in part.tables]
     documents = gather(selections, reading, from_files=True)
     documents.paths = [path for part in parts for path in part.paths]

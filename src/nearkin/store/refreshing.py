@@ -13,6 +13,7 @@ from nearkin.options import FilePath, InputOptions, TypedPath
 from nearkin.sources import loading
 from nearkin.sources.columns import Reading, Selection
 from nearkin.sources.files import File
+from nearkin.sources.images import decoded
 from nearkin.sources.reading import Outcome, of_one_kind, read_all
 from nearkin.sources.tables import DocumentTable
 from nearkin.sources.walking import Found, Skipped, Unread
@@ -149,6 +150,8 @@ class Refreshing:
             row = parts.rows + 1
             try:
                 selection = parts.select(outcome)
+                if reading.images and due.origin and due.origin.reading > 1:
+                    decoded(outcome.values(1)[0], 1)  # before it takes the place of a sound one
             except InputError as error:
                 self.unread.append(Unread(outcome.name, error))
                 raise _UnreadError from None

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin import join
 from nearkin.errors import OptionError
 from nearkin.join import Pairs
+from nearkin.learning.copies import largest_first
 from nearkin.options import (
     NAME,
     PATH,
@@ -76,8 +77,8 @@ def dedup(
         Option(
             NAME,
             "longest|COL",
-            "which duplicate to keep: the longest, or the highest or latest in a column; "
-            "COL:lowest for the opposite (default: the first)",
+            "which duplicate to keep: the longest or largest, or the highest or latest in a "
+            "column; COL:lowest for the opposite (default: the first)",
         ),
     ] = None,
     block: Block = None,
@@ -139,6 +140,8 @@ def _within(
 ) -> Hits:
     order = preferred_order(documents, prefer)
     space = embed(documents, options, "wording", named=explain)
+    if space.thumbnails and prefer == "longest":
+        order = largest_first(space.thumbnails[0])
     blocks = block_codes((documents, block)) if block else None
     if threshold is None and space.thumbnails:
         found = image_copies.within(documents, space, order, blocks[0] if blocks else None)

@@ -94,7 +94,8 @@ def check_comparable(documents: Documents, queries: Documents) -> None:
     if bool(documents.fields) != bool(queries.fields):
         raise InputError("Texts cannot be compared with ready vectors. Give both sides one form.")
     if len(documents) and len(queries) and documents.images != queries.images:
-        raise InputError("Images cannot be compared with texts. Search for an image with --file.")
+        hint = " Search for an image with --file." * (documents.images and not queries.paths)
+        raise InputError(f"Images cannot be compared with texts.{hint}")
     if len(queries.fields) not in (1, len(documents.fields)):
         raise InputError(
             f"Rows of {len(queries.fields)} columns cannot be compared with rows of "

@@ -102,7 +102,7 @@ def test_renamed_columns_score_their_weighted_mean():
 
 def test_blank_cells_do_not_match_and_leave_their_weight_to_the_others():
     left, right = {"name": ["oak", "elm"], "town": ["", None]}, {"name": ["oak"], "town": [""]}
-    assert links(match(left, right, column=["name", "town:9"], threshold=0)) == [(0, 0, 10**6)]
+    assert links(match(left, right, column=["name", "town"], threshold=0)) == [(0, 0, 10**6)]
 
 
 def test_the_command_carries_both_rows_columns(command, write):

@@ -197,7 +197,8 @@ def test_images_are_classified_and_grouped(save):
             save(f"sorted/{label}/{colour}.png", drawing(shape, "white", colour))
     new = [drawing(shape, "white", "purple") for shape in ("rectangle", "ellipse")]
     assert [row.label for row in nearkin.classify(Path("sorted"), new)] == ["square", "round"]
-    pictures = [scene(1), new[0], Image.effect_mandelbrot((200, 200), (-2, -1.5, 1, 1.5), 50)]
+    stripes = Image.fromarray(np.uint8(np.indices((200, 200)).sum(axis=0) // 12 % 2 * 255))
+    pictures = [scene(1), stripes, Image.effect_mandelbrot((200, 200), (-2, -1.5, 1, 1.5), 50)]
     stories = nearkin.cluster([*pictures, *(own.reduce(2) for own in pictures)])
     assert [row.story for row in stories] == [1, 2, 3, 1, 2, 3]
 

@@ -264,3 +264,10 @@ def test_the_command(command):
     )
     listed = command("cluster", news, "--stories")[1].splitlines()
     assert [json.loads(own)["size"] for own in listed] == [3, 2, 2, 2, 2, 1]
+
+
+def test_events_are_told_from_the_subjects_that_they_share():
+    random = np.random.default_rng(0)
+    subjects, events, reports = (random.normal(size=(count, 200)) for count in (4, 80, 240))
+    vectors = np.repeat(subjects, 60, 0) + np.repeat(events, 3, 0) + 0.8 * reports
+    assert [row.story for row in cluster(vectors)] == np.repeat(range(1, 81), 3).tolist()

@@ -70,7 +70,7 @@ def stories(
         *_, (_, found) = _cuts(graph, [*(own for own in THRESHOLDS if own > threshold), threshold])
         return Grouping(communities.connected(graph, found)[nodes], threshold, nodes)
 
-    judge = _Judge(as_sparse(own), graph, background)
+    judge = _Judge(as_sparse(own), graph, background, centred=centred)
     best = -1.0, THRESHOLDS[0], np.arange(len(firsts))
     for tried, found in _cuts(graph, THRESHOLDS):
         merit, separable = judge.merit(found)
@@ -138,11 +138,18 @@ class _Judge:
 
     In a small collection, events seldom resemble one another. There a cut also earns a - b where
     b is slight beside a, however loose its stories are.
+
+    Vectors that are not centred, such as a network's, give a mere common subject a fair cosine.
+    Their a and b are squared first, which sets an event apart from that.
     """
 
-    def __init__(self, vectors: SparseVectors, graph: Graph, background: float) -> None:
+    def __init__(
+        self, vectors: SparseVectors, graph: Graph, background: float, *, centred: bool
+    ) -> None:
         self._vectors, self._rows = vectors, spread_sample(graph.size, _JUDGED_ROWS)
-        self._background = background
+        self._background, self._power = background, 1 if centred else 2
+        #: A mean cosine that is not well above this makes no cut clean.
+        self._slight = 0.01 if centred else 0.3 + background / (1 - background)
         ends = np.repeat(np.arange(graph.size), np.diff(graph.offsets))
         self._links = ends, graph.neighbours
         judged = np.isin(ends, self._rows)
@@ -161,11 +168,12 @@ class _Judge:
         )
         sums[: len(rows)] -= 1  # each row's cosine with itself
         means = sums / np.maximum(np.append(sizes[own] - 1, sizes[targets]), 1)
-        means = (means - self._background) / (1 - self._background)
-        inside, outside = np.where(sizes[own] > 1, means[: len(rows)], _LONE), np.zeros(len(rows))
+        means = np.maximum((means - self._background) / (1 - self._background), 0) ** self._power
+        inside = np.where(sizes[own] > 1, means[: len(rows)], _LONE**self._power)
+        outside = np.zeros(len(rows))
         np.maximum.at(outside, places, means[len(rows) :])
-        lead, floor = np.maximum(inside - outside, 0), self._background / (1 - self._background)
-        clean = (lead / (np.maximum(inside, 0) + floor + 0.01)) ** 4 * _FEW / max(len(found), 1)
+        lead = np.maximum(inside - outside, 0)
+        clean = (lead / (inside + self._slight)) ** 4 * _FEW / max(len(found), 1)
         merits = lead * (lead + clean) * np.cbrt(sizes[own])
         separable = len(rivals) > 0 or (found[self._links[0]] != found[self._links[1]]).any()
         return float(merits.sum()) / max(len(rows), 1), bool(separable)

@@ -23,6 +23,7 @@ SPEED_SETS = {
 }
 
 os.environ["RAYON_NUM_THREADS"] = str(THREADS)
+sys.path.append(str(Path(__file__).parent.parent / "tests"))  # which can start servers
 
 
 def run(description, parts):

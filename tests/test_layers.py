@@ -17,7 +17,7 @@ LAYERS = [
     "learning",
     "store",
 ]
-LAYERS += ["results", "tasks", "index", "estimators", "cli"]
+LAYERS += ["results", "tasks", "index", "estimators", "web", "cli"]
 
 
 def test_imports_point_only_up():

@@ -18,6 +18,7 @@ from nearkin.tasks.recommend import recommend
 from nearkin.tasks.remove import remove
 from nearkin.tasks.search import search
 from nearkin.tasks.vectors import vectors
+from nearkin.web.serving import serve
 
 if TYPE_CHECKING:
     from nearkin.estimators import Classifier, Vectorizer
@@ -48,6 +49,7 @@ __all__ = [
     "recommend",
     "remove",
     "search",
+    "serve",
     "vectors",
 ]
 

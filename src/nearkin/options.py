@@ -38,6 +38,7 @@ class Kind:
     accepts: Callable[[Any], bool]
     parse: Callable[[str], Any] = str  #: from a word of a command line
     repeats: bool = False
+    sent: Any = None  #: their type in JSON, unless no HTTP request may give one
 
 
 def _is_number(value: Any) -> bool:
@@ -57,22 +58,37 @@ def _are_names(value: Any) -> bool:
 
 
 def one_of(*choices: str) -> Kind:
-    return Kind(f"one of {', '.join(choices)}", lambda value: value in choices)
+    return Kind(f"one of {', '.join(choices)}", choices.__contains__, sent=Literal[choices])
 
 
-FLAG = Kind("True or False", lambda value: isinstance(value, bool))
-SWITCH = Kind("True, False or None", FLAG.accepts)  #: overrides a preset either way
-NAME = Kind("a string", lambda value: isinstance(value, str))
-NAMES = Kind("a string or a list of strings", _are_names, repeats=True)
-IDS = Kind("an id or a list of ids", lambda value: True, repeats=True)
-CONDITIONS = Kind(
-    "a condition such as section=sport, a list of them, or a dict", _are_names, repeats=True
+_Cell = str | int | float | bool | None
+_Strings = str | list[str]
+
+FLAG = Kind("True or False", lambda value: isinstance(value, bool), sent=bool)
+SWITCH = Kind("True, False or None", FLAG.accepts, sent=bool)  #: overrides a preset either way
+NAME = Kind("a string", lambda value: isinstance(value, str), sent=str)
+NAMES = Kind("a string or a list of strings", _are_names, repeats=True, sent=_Strings)
+IDS = Kind(
+    "an id or a list of ids", lambda value: True, repeats=True, sent=str | int | list[str | int]
 )
-COUNT = Kind("a whole number of at least 1", _is_count, int)
-SCORE = Kind("a number from 0 to 1", _is_share, float)
-NUMBER = Kind("a number", lambda value: _is_number(value) and value == value, float)
-TEXTS = Kind("a file or text, or a list of them", lambda value: True, TypedPath, repeats=True)
-SOURCE = Kind("a source", lambda value: True, TypedPath)
+CONDITIONS = Kind(
+    "a condition such as section=sport, a list of them, or a dict",
+    _are_names,
+    repeats=True,
+    sent=_Strings | dict[str, _Cell | list[_Cell]],
+)
+COUNT = Kind("a whole number of at least 1", _is_count, int, sent=int)
+SCORE = Kind("a number from 0 to 1", _is_share, float, sent=float)
+NUMBER = Kind("a number", lambda value: _is_number(value) and value == value, float, sent=float)
+TEXTS = Kind(
+    "a file or text, or a list of them", lambda value: True, TypedPath, repeats=True, sent=_Strings
+)
+SOURCE = Kind(
+    "a source",
+    lambda value: True,
+    TypedPath,
+    sent=list[str | None] | list[dict[str, _Cell | list[_Cell]]] | list[list[_Cell]],
+)
 PATH = Kind(
     "a path",
     lambda value: isinstance(value, str | os.PathLike) and bool(os.fspath(value)),
@@ -82,6 +98,7 @@ _FREQUENCY = Kind(
     "a number of documents, such as 3, or a share of them, such as 0.5",
     lambda value: _is_count(value) or (isinstance(value, float) and _is_share(value)),
     lambda word: int(word) if word.isdigit() else float(word),
+    sent=int | float,
 )
 _STOP_WORDS = Kind(
     "'none', a pathlib.Path or a list of words",
@@ -91,6 +108,7 @@ _STOP_WORDS = Kind(
         else isinstance(value, os.PathLike) or _are_names(value)
     ),
     lambda word: word if word == "none" else TypedPath(word),
+    sent=Literal["none"] | list[str],
 )
 
 

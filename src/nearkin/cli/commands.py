@@ -80,6 +80,11 @@ class Command(NamedTuple):
     def summary(self) -> str:
         return (self.verb.__doc__ or "").partition("\n")[0]
 
+    @property
+    def endings(self) -> Sequence[str]:
+        """Of the files that its result can be saved as. None, if it has no result."""
+        return getattr(self.verb.__annotations__["return"], "endings", ())
+
 
 COMMANDS = {
     "compare": Command(
@@ -183,6 +188,12 @@ COMMANDS = {
         ["library 17 18", "library notes/a.txt --merge"],
     ),
     "info": Command(nearkin.info, "INDEX", _one_index, ["library", "library --check"]),
+    "serve": Command(
+        nearkin.serve,
+        "[SOURCE...]",
+        lambda words, given: _sources(words, given) if words else [],
+        ["news.csv", "photos/ --port 9000", "library --write"],
+    ),
 }
 
 
@@ -216,18 +227,9 @@ def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
         allow_abbrev=False,
     )
     parser.add_argument("operands", nargs="*", default=[], help=argparse.SUPPRESS)
-    groups: dict[str | None, Any] = {None: parser, "Output": parser.add_argument_group("output")}
-    groups["Output"].add_argument(
-        "--format",
-        choices=("table", "jsonl", "csv"),
-        help="for standard output (default: a table on a terminal, else jsonl)",
-    )
-    groups["Output"].add_argument(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help="write to a .jsonl, .json, .csv, .tsv, .parquet or .xlsx",
-    )
+    if command.endings:
+        _add_output(parser.add_argument_group("output"), command.endings)
+    groups: dict[str | None, Any] = {None: parser}
     for option, declared in declared_options(command.verb).items():
         if declared.group not in groups:
             groups[declared.group] = parser.add_argument_group(str(declared.group).lower())
@@ -238,9 +240,18 @@ def parse(name: str, words: Sequence[str]) -> tuple[list[Any], Arguments]:
     options = spaced[: spaced.index("--")] if "--" in spaced else spaced
     given = vars(parser.parse_intermixed_args(options))
     operands = given.pop("operands") + spaced[len(options) + 1 :]
-    if not operands:
+    if not operands and not command.operands.startswith("["):
         parser.error(f"{re.split('[ .]', command.operands)[0]} is missing")
     return command.interpret(operands, given), given
+
+
+def _add_output(group: Any, endings: Sequence[str]) -> None:
+    group.add_argument(
+        "--format",
+        choices=("table", "jsonl", "csv"),
+        help="for standard output (default: a table on a terminal, else jsonl)",
+    )
+    group.add_argument("-o", "--output", metavar="FILE", help=f"write a file: {' '.join(endings)}")
 
 
 def _add(group: Any, name: str, declared: Declared) -> None:

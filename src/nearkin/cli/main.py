@@ -14,12 +14,12 @@ from nearkin.cli import commands, printing
 from nearkin.cli.terminal import Terminal
 from nearkin.errors import NearkinError, OptionError
 from nearkin.options import listed
-from nearkin.results import saving
+from nearkin.results import reports, saving
 from nearkin.results.display import harmless
 from nearkin.results.evaluation import Evaluation
-from nearkin.results.matrices import MATRIX_ENDINGS
 from nearkin.results.result import Result
 from nearkin.runtime import feedback
+from nearkin.sources.files import endings
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
@@ -76,15 +76,17 @@ def _dispatch(words: Sequence[str]) -> None:
         raise OptionError("Standard input can be read only once. Save one side to a file.")
     if output is not None:
         _check_output(name, output, form, operands, options)
+        if endings(output)[0] in reports.ENDINGS and name in ("pairs", "classify"):
+            options["explain"] = True  # their reports show the evidence
     result = commands.COMMANDS[name].verb(*operands, **options)
+    if result is None:
+        return
     if isinstance(result, Evaluation) and (output or not printing.for_people(form)):
         print(result.table(), file=sys.stderr)
-    if not output:
-        printing.show(result, form, explain=options.get("explain", False))
-    elif isinstance(result, Result):
+    if output:
         result.save(output)
     else:
-        saving.save(output, printing.sheet(result))
+        printing.show(result, form, explain=options.get("explain", False))
     if isinstance(result, Result) and result.report:
         shown = not output and printing.for_people(form)
         print(
@@ -105,4 +107,4 @@ def _check_output(
     paths = [own for own in given if isinstance(own, os.PathLike)]
     if "keep" in options and os.path.realpath(options["keep"]) == os.path.realpath(output):
         raise OptionError("-o and --keep name the same file. Give each its own.")
-    saving.check_target(output, paths, [*saving.WRITERS, *MATRIX_ENDINGS * (name == "vectors")])
+    saving.check_target(output, paths, commands.COMMANDS[name].endings)

@@ -1,4 +1,4 @@
-"""Results on standard output, or in the file that `-o` names."""
+"""Results on standard output."""
 
 from __future__ import annotations
 
@@ -36,17 +36,9 @@ def show(result: Result | Comparison, form: str | None, *, explain: bool) -> Non
         else:
             feedback.remark("Nothing found.")
     else:
-        saving.WRITERS[f".{form or 'jsonl'}"](sys.stdout.buffer, sheet(result))
+        sheet = saving.Sheet(result.fields, result.records(), report=True)
+        saving.WRITERS[f".{form or 'jsonl'}"](sys.stdout.buffer, sheet)
     sys.stdout.flush()
-
-
-def sheet(result: Result | Comparison) -> saving.Sheet:
-    if isinstance(result, Result):
-        return saving.Sheet(result.fields, result.records(), report=True)
-    record = result._asdict()
-    for name in ("terms", "vectors", "passages"):
-        record[name] = [entry._asdict() for entry in record[name]]
-    return saving.Sheet(result._fields, [record], report=True)
 
 
 def _comparison_table(result: Comparison, most: int | None, width: int) -> str:

@@ -18,7 +18,7 @@ from nearkin.join.pairs import Pairs
 from nearkin.join.plan import Plan
 from nearkin.join.scores import least_score
 from nearkin.join.sparse import SparsePlan
-from nearkin.runtime import jit
+from nearkin.runtime import feedback, jit
 from nearkin.runtime.arrays import Rows
 from nearkin.weights.matrices import DenseVectors, SparseVectors, Vectors, as_sparse
 
@@ -42,6 +42,7 @@ def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) 
             pairs = above(left, right, threshold, 2 * left.height * k)
             return Pairs.concatenate([pairs, pairs.flipped()] if right is None else [pairs]).best(k)
 
+    feedback.holding(left.height * k)
     jit.expect(left.height * k * k)
     least = least_score(threshold)
     plan = _plan(left, right, least)
@@ -108,11 +109,14 @@ def above(left: Vectors, right: Vectors | None, threshold: float, limit: float =
         with lock:
             found.append(hits)
             total += int(left_sizes[hits.left] @ right_sizes[hits.right])
+        check()
+
+    def check() -> None:
         if total > limit:
             raise TooManyPairs
+        feedback.holding(total)
 
-    if total > limit:
-        raise TooManyPairs
+    check()
     plan.run(plan.floors(least), 0, merge)
     pairs = twins.expand(Pairs.concatenate(found), plan.left.twins, plan.right.twins)
     if plan.symmetric:

@@ -115,6 +115,7 @@ def nearest_posted(
     """As `nearest`. Each block comes with its term for each left column, or `ABSENT`."""
     least, height = least_score(threshold), sum(block.postings.height for block, _ in blocks)
     k, entries = min(k, max(height, 1)), int(left.sizes.sum())
+    feedback.holding(left.height * k)
     items = (entries / _HEAD_SHARE + left.height) * height
     jit.expect(items / _ITEMS_PER_STEP + _STEPS_PER_CALL * (entries + left.height) * len(blocks))
     if not jit.compiled() or k > LONG_RANKING:

@@ -47,6 +47,7 @@ def nearest_by_sums(left: SparseVectors, right: Holders, excluded: SparseVectors
     """
     width, steps = len(right.scales), np.empty(left.height, np.int64)
     k = min(k, max(width, 1))
+    feedback.holding(left.height * k)
     jit.expect(int(left.sizes.sum()))
     _count_products(left, right.rows.sizes, steps)
     total = int(steps.sum()) + k * left.height

@@ -1,22 +1,54 @@
-"""How often given labels are the true ones."""
+"""The labels that documents were given, and how often those are the true ones."""
 
 from __future__ import annotations
 
+import collections
 from typing import Any
 
 import numpy as np
 
-from nearkin.results import display
-from nearkin.results.result import Result
+from nearkin.results import display, views
+from nearkin.results.result import Columns, Drawn, Result
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents
+from nearkin.text.terms import TermRules
 
 #: With more labels than this, the report lists the commonest mistakes in place of the table.
 _TABLED_LABELS = 20
+_SHOWN_CHARACTERS = 2000
 
 
-class Evaluation(Result):
+class Labelled(Drawn):
+    """Each document's label."""
+
+    def __init__(
+        self, columns: Columns, examples: Documents, *others: Documents, rules: TermRules | None
+    ) -> None:
+        super().__init__(columns, examples, *others, rules=rules)
+        self._examples = examples
+
+    def view(self) -> views.View:
+        """With the nearest examples and the deciding terms, if they were asked for."""
+        cards = views.Cards()
+        rows = self._carded(self._notable_first()[: views.MOST_ROWS], cards)
+        nearest = [example for row in rows for example in row.get("nearest", ())]
+        found = self._examples.find([str(own["id"]) for own in nearest])
+        for example in nearest:
+            [example["id"]] = cards.of(self._examples, [found.get(str(example["id"]), -1)])
+        return {
+            "kind": "classify",
+            "total": len(self),
+            "counts": collections.Counter(self._columns["label"].tolist()).most_common(),
+            "rows": rows,
+            "cards": cards.listed(_SHOWN_CHARACTERS, self._rules),
+        }
+
+    def _notable_first(self) -> Rows:
+        return np.arange(len(self))
+
+
+class Evaluation(Labelled):
     """The label that each example gets when it is left out, beside its `true` one.
 
     `accuracy` is the share that is right. `labels` has each `label`'s `examples`, `precision` and
@@ -30,8 +62,9 @@ class Evaluation(Result):
         names: list[Any],
         true: Rows,
         given: Rows,
+        rules: TermRules | None,
     ) -> None:
-        super().__init__(columns, documents)
+        super().__init__(columns, documents, rules=rules)
         self.accuracy = float((true == given).mean()) if len(true) else 0.0
         examples, right = (
             np.bincount(own, minlength=len(names)) for own in (true, true[true == given])
@@ -64,6 +97,13 @@ class Evaluation(Result):
         else:
             confusion = f"confusion: a row for each true label\n{self._grid(width)}"
         return f"{headline}\n\n{self.labels.table(most, width)}\n\n{confusion}"
+
+    def view(self) -> views.View:
+        tables = {name: list(getattr(self, name).records()) for name in ("labels", "confusion")}
+        return super().view() | {"accuracy": self.accuracy, **tables}
+
+    def _notable_first(self) -> Rows:
+        return np.argsort(self._columns["label"] == self._columns["true"], kind="stable")
 
     def _repr_html_(self) -> str:
         return display.html_text(self.table())

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import abc
 import collections
 import functools
 import itertools
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, ClassVar, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.results import display, saving
+from nearkin.results import display, reports, saving, views
+from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents
+from nearkin.sources.files import endings
+from nearkin.text.terms import TermRules
 
 _BATCH = 1 << 14
 _SHOWN_ROWS = 20
+#: A hit's excerpt is chosen from so much of its text.
+_SEARCHED_CHARACTERS = 20_000
 
 
 class Share(NamedTuple):
@@ -72,6 +78,9 @@ class Reference(NamedTuple):
         return ids
 
 
+Columns = Mapping[str, Reference | NDArray[Any] | list[Any]]
+
+
 class Result(Sequence[Any]):
     """Named rows: iterate over them, index them, or convert them to a data frame.
 
@@ -82,10 +91,10 @@ class Result(Sequence[Any]):
     report: Callable[[int], str] | None = None
     #: The columns that a table shows, if not all.
     _shown: Collection[str] = ()
+    #: The endings of the files that it can be saved as.
+    endings: ClassVar[Sequence[str]] = tuple(saving.WRITERS)
 
-    def __init__(
-        self, columns: Mapping[str, Reference | NDArray[Any] | list[Any]], *read: Documents
-    ) -> None:
+    def __init__(self, columns: Columns, *read: Documents) -> None:
         self._references: dict[str, Reference] = {}
         self._columns: dict[str, NDArray[Any]] = {}
         for name, own in columns.items():
@@ -152,16 +161,12 @@ class Result(Sequence[Any]):
     def records(self) -> Iterator[dict[str, Any]]:
         """The rows as dictionaries of plain values."""
         for start in range(0, len(self), _BATCH):
-            cells = [self._plain(name, slice(start, start + _BATCH)) for name in self.fields]
-            rows = zip(
-                *(own if isinstance(own, list) else own.tolist() for own in cells), strict=True
-            )
-            yield from [dict(zip(self._columns, row, strict=True)) for row in rows]
+            yield from self._records(slice(start, start + _BATCH), self.fields)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the rows, whole or not at all, in the format that `path` ends with."""
-        saving.check_target(path, self._inputs, saving.WRITERS)
-        saving.save(path, saving.Sheet(self.fields, self.records(), report=True))
+        saving.check_target(path, self._inputs, self.endings)
+        self._write(path, endings(os.fspath(path))[0])
 
     def table(self, most: int | None = None, width: int = 120) -> str:
         """The first rows as aligned text, with a snippet of each document."""
@@ -173,7 +178,28 @@ class Result(Sequence[Any]):
     def _repr_html_(self) -> str:
         return display.html_table(self._cells(_SHOWN_ROWS), len(self))
 
-    def _plain(self, name: str, rows: slice = slice(None)) -> Any:
+    def _write(self, path: saving.Target, ending: str) -> None:
+        saving.save(path, saving.Sheet(self.fields, self.records(), report=True))
+
+    def _records(self, which: slice | Rows, fields: Sequence[str]) -> list[dict[str, Any]]:
+        cells = [self._plain(name, which) for name in fields]
+        rows = zip(*(own if isinstance(own, list) else own.tolist() for own in cells), strict=True)
+        return [dict(zip(fields, row, strict=True)) for row in rows]
+
+    def _carded(self, which: Rows, cards: views.Cards) -> list[dict[str, Any]]:
+        """These rows for a view, with cards in place of ids."""
+        records = self._records(
+            which, [own for own in self._shown or self.fields if own in self.fields]
+        )
+        for name, (documents, rows, _) in self._references.items():
+            for record, card in zip(
+                records, cards.of(documents, rows[which].tolist()), strict=True
+            ):
+                record[name] = card
+                cards.terms[card] |= {own["term"] for own in record.get("terms", ())}
+        return records
+
+    def _plain(self, name: str, rows: slice | Rows = slice(None)) -> Any:
         column = self._columns[name][rows]
         if name in ("terms", "nearest", "passages", "because"):
             return [[item._asdict() for item in items] for items in column]
@@ -190,6 +216,54 @@ class Result(Sequence[Any]):
                 texts = [documents.text(row) if row >= 0 else "" for row in rows[:most].tolist()]
                 shown.append(display.snippets(texts))
         return shown
+
+
+class Drawn(Result):
+    """A result that the page can draw, and that can be saved as an HTML report."""
+
+    endings = (*Result.endings, *reports.ENDINGS)
+
+    def __init__(self, columns: Columns, *read: Documents, rules: TermRules | None = None) -> None:
+        """`rules` are those of the column `terms`."""
+        super().__init__(columns, *read)
+        self._rules = rules
+
+    @abc.abstractmethod
+    def view(self) -> views.View:
+        """What the page needs to draw it."""
+
+    def _write(self, path: saving.Target, ending: str) -> None:
+        if ending in reports.ENDINGS:
+            reports.save_report(path, self.view())
+        else:
+            super()._write(path, ending)
+
+
+class Links(Drawn):
+    """Pairs of a `left` and a `right` document."""
+
+    _kind = "pairs"
+
+    def view(self) -> views.View:
+        cards, best = views.Cards(), np.argsort(-self._columns["score"], kind="stable")
+        return {
+            "kind": self._kind,
+            "total": len(self),
+            "linked": int(np.count_nonzero(self._columns["score"])),
+            "rows": self._carded(best[: views.MOST_ROWS], cards),
+            "cards": cards.listed(rules=self._rules),
+        }
+
+
+class Hits(Result):
+    """The documents that a search has found."""
+
+    def view(self, terms: Collection[str], rules: TermRules) -> views.View:
+        """What the page needs to draw it, with `terms` marked."""
+        cards = views.Cards()
+        rows = self._carded(np.arange(len(self)), cards)
+        listed = cards.listed(_SEARCHED_CHARACTERS, pictures=False)
+        return {"rows": rows, "cards": [views.excerpted(own, terms, rules) for own in listed]}
 
 
 class Summary(Result):

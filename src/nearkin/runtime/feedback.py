@@ -26,9 +26,20 @@ class Listener:
     def missed(self, message: str) -> None:
         self.notice(message)
 
+    def holding(self, pairs: int) -> None:
+        """A listener may stop the work here, or at any step of its progress, by raising."""
+
     @contextlib.contextmanager
     def progress(self, activity: str, total: float) -> Iterator[Advance]:
         yield lambda amount: None
+
+
+class Quiet(Listener):
+    def notice(self, message: str) -> None:
+        """Nobody hears of it."""
+
+    def remark(self, message: str) -> None:
+        """Nor of this."""
 
 
 _listener = ContextVar("listener", default=Listener())  # noqa: B039 - it holds no state
@@ -62,6 +73,11 @@ def missed(message: str) -> None:
 def unread(message: str) -> None:
     """Tell of an input that could not be read."""
     missed(f"Not read: {message}")
+
+
+def holding(pairs: int) -> None:
+    """Tell that a join is about to hold this many pairs in all."""
+    _listener.get().holding(pairs)
 
 
 def progress(activity: str, total: float) -> contextlib.AbstractContextManager[Advance]:

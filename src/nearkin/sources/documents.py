@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nearkin.errors import InputError
 from nearkin.options import Options
 from nearkin.runtime.arrays import Rows
-from nearkin.sources.images import ImageText
+from nearkin.sources.images import ImageText, data_address
 from nearkin.sources.tables import Table
 from nearkin.sources.texts import Texts
 
@@ -63,6 +63,18 @@ class Documents:
 
     def text(self, row: int) -> str:
         return " | ".join(own.texts[row] for own in self.fields)
+
+    def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
+        """The cells of these ascending rows, as they came."""
+        start = 0
+        for table in self.tables:
+            first, after = rows.searchsorted([start, start + len(table)])
+            yield from table.records(rows[first:after] - start)
+            start += len(table)
+
+    def picture(self, row: int) -> str | None:
+        """A small copy of an image as a data address, unless its pixels cannot be had."""
+        return data_address(self.fields[0].texts[row])
 
     def ids_at(self, rows: Rows) -> NDArray[Any]:
         if isinstance(self.ids, range):

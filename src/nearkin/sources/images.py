@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import hashlib
 import io
 from typing import Any
@@ -16,6 +18,7 @@ MOST_PIXELS = 170_000_000
 _FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP", "AVIF", "HEIF"]
 #: A drawing lighter than this would vanish on white.
 _LIGHT = 225
+_PREVIEW_SIDE = 400
 
 
 class ImageText(str):
@@ -59,6 +62,23 @@ def decoded(text: ImageText, least: int) -> tuple[Any, int, bool]:
         shorter = min(image.size)
         image.draft(None, (least, least))
         return _opaque(ImageOps.exif_transpose(image)), shorter, animated
+
+
+def preview(text: ImageText) -> bytes:
+    """A JPEG that is fit to show in a list."""
+    image, jpeg = decoded(text, _PREVIEW_SIDE)[0], io.BytesIO()
+    image.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
+    image.info.clear()  # a comment would be written out again
+    image.save(jpeg, "JPEG", quality=80)
+    return jpeg.getvalue()
+
+
+def data_address(text: str | None) -> str | None:
+    """A preview that needs no file beside it, if this is an image that can be read."""
+    with contextlib.suppress(InputError):
+        if isinstance(text, ImageText):
+            return f"data:image/jpeg;base64,{base64.b64encode(preview(text)).decode()}"
+    return None
 
 
 def _opened(file: File) -> Any:

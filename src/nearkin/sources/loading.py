@@ -53,7 +53,10 @@ def load_text(path: FilePath, reading: Reading) -> str:
     """One file as one text. A table is all its cells."""
     if os.path.isdir(path):
         raise InputError(f"{os.fspath(path)} is a folder, and one file is needed here.")
-    file = _named_file(path, Reading(encoding=reading.encoding), document=True)
+    return text_of(_named_file(path, Reading(encoding=reading.encoding), document=True), reading)
+
+
+def text_of(file: File, reading: Reading) -> str:
     if formats.format_of(file, Reading()).module == "delimited":
         return file.text()
     tables = list(formats.read(file, Reading(encoding=reading.encoding)))
@@ -68,7 +71,11 @@ def _named_file(path: FilePath, reading: Reading, *, document: bool = False) -> 
     name = os.fspath(path)
     if name == "-" or (os.path.exists(name) and not os.path.isfile(name)):
         return streams.piped(name, reading, document=document)
-    file = File.at(name, reading.encoding)
+    return recognised(File.at(name, reading.encoding), reading)
+
+
+def recognised(file: File, reading: Reading) -> File:
+    """With its format set from its content, if its ending names none."""
     if file.ending not in formats.FORMATS:
         streams.recognise(file, reading, document=True)
     return file

@@ -12,6 +12,7 @@ from nearkin.errors import InputError
 from nearkin.options import InputOptions, Source
 from nearkin.sources import formats, loading
 from nearkin.sources.columns import Reading, Selection, select
+from nearkin.sources.documents import Documents
 from nearkin.sources.tables import RecordTable, Table
 from nearkin.store import intake, rows
 from nearkin.store.change import Change
@@ -64,6 +65,16 @@ class Adding:
         for piece in pieces:
             row = parts.rows
             self.add_table(parts.select(loading.object_table(piece, parts.reading)), delivery, row)
+
+    def add_loaded(self, documents: Documents, given: InputOptions) -> None:
+        """Documents keep the ids that they have as a source, and their files' ways with numbers."""
+        ids = iter(documents.ids)
+        for table in documents.tables:
+            selection = select(table, self.reading(given))
+            selection = selection._replace(ids=list(itertools.islice(ids, len(table))))
+            origin = self.holdings.origin(None, table.name)._replace(separator=table.separator)
+            self.add_table(selection, Delivery(self.change.manifest.numbers, None, origin), 1)
+            self.holdings.end_reading(origin, whole=True)
 
     def add_table(self, selection: Selection, delivery: Delivery, first_row: int) -> None:
         """`first_row` is what a message calls the table's first."""

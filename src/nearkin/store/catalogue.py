@@ -77,7 +77,7 @@ class Transaction:
     """Statements on one connection, from any thread."""
 
     def __init__(self, connection: sqlite3.Connection, path: str, *, writing: bool) -> None:
-        self.path, self._writing = path, writing
+        self.path, self.open, self._writing = path, True, writing
         self._connection, self._lock = connection, threading.Lock()
 
     def run(self, statement: str, *parameters: Any) -> list[Any]:
@@ -209,9 +209,11 @@ class Catalogue:
             with self._turn if self._only else contextlib.nullcontext():
                 connection = self._only or self._connect(writing=writing)
                 nested = connection.in_transaction
+                transaction = Transaction(connection, self.path, writing=writing)
                 try:
-                    yield connection, Transaction(connection, self.path, writing=writing)
+                    yield connection, transaction
                 finally:
+                    transaction.open = False
                     if not nested:
                         connection.rollback()
                     if isinstance(connection, _Frozen):

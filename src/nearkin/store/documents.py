@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -9,9 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.errors import InputError
 from nearkin.runtime import threads
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents, Field
+from nearkin.sources.files import File
+from nearkin.sources.formats import is_image
+from nearkin.sources.images import ImageText, data_address
 from nearkin.sources.records import from_json
 from nearkin.sources.tables import Section, Table, loosely
 from nearkin.sources.texts import Encoded, Texts
@@ -84,19 +89,52 @@ class StoredDocuments(Documents):
 
     def find(self, ids: Sequence[str]) -> dict[str, int]:
         wanted = list(map(rows.storable, ids))
-        numbers = rows.numbers_of(self.transaction, wanted)
-        if (unknown := set(wanted) - numbers.keys()) and not unknown.isdisjoint(map(str, self.ids)):
-            raise rows.altered_ids(self.transaction)
-        return {own: int(self.snapshot.numbers.searchsorted(n)) for own, n in numbers.items()}
+        with self._reading() as transaction:
+            numbers = rows.numbers_of(transaction, wanted)
+            unknown = set(wanted) - numbers.keys()
+            if unknown and transaction is self._transaction and unknown & set(map(str, self.ids)):
+                raise rows.altered_ids(transaction)
+        known = self.snapshot.numbers
+        places = {own: int(known.searchsorted(number)) for own, number in numbers.items()}
+        return {own: at for own, at in places.items() if numbers[own] in known[at : at + 1]}
 
     def text(self, row: int) -> str:
         """For display, which may come after the document has been removed."""
-        with self._catalogue.reading() as transaction:
+        with self._reading() as transaction:
             number = int(self.snapshot.numbers[row])
             if not transaction.run("SELECT 1 FROM texts WHERE number = ?", number):
                 return ""
             [text] = rows.read_texts(transaction, [number])
         return " | ".join(map(rows.decoded, text.split(rows.FIELD_SEPARATOR)))
+
+    def records(self, which: Rows) -> Iterator[dict[str, Any]]:
+        """For display too: a document that has been removed has no cells."""
+        for numbers in batches_of(self.snapshot, which):
+            with self._reading() as transaction:
+                select = "SELECT number FROM documents WHERE number IN"
+                present = [number for (number,) in transaction.run_among(select, numbers)]
+                found = dict(zip(present, rows.read(transaction, present).rows(), strict=True))
+            yield from (found[own].record() if own in found else {} for own in numbers)
+
+    def picture(self, row: int) -> str | None:
+        return data_address(self.image(row))
+
+    def image(self, row: int) -> ImageText | None:
+        """The image that a document stands for, if a file that it came from still has it."""
+        with self._reading() as transaction:
+            files = holdings.Holdings(transaction, self.folder)
+            holders = files.holders(int(self.snapshot.numbers[row]))
+        for path in (own.path for own in holders.values() if is_image(own.path)):
+            with contextlib.suppress(InputError):
+                if (image := ImageText.of(File.at(path))) == self.text(row):
+                    return image
+        return None
+
+    def _reading(self) -> contextlib.AbstractContextManager[Transaction]:
+        """Its own commit while that is held, and afterwards the latest."""
+        if self._transaction and self._transaction.open:
+            return contextlib.nullcontext(self._transaction)
+        return self._catalogue.reading()
 
     def _texts(self, field: int) -> Texts:
         snapshot, which = self.snapshot, field if len(self.fields) > 1 else None

@@ -43,19 +43,20 @@ class Refreshing:
 
     def add(
         self,
-        sources: Sequence[FilePath | Address],
+        sources: Sequence[FilePath | Address | File],
         fetched: Mapping[Address, Fetched],
         *,
         prune: bool,
     ) -> None:
-        paths = [own for own in sources if not isinstance(own, Address)]
+        paths = [own for own in sources if isinstance(own, os.PathLike)]
         for path in list(paths) if prune else ():
             vanished = self._holdings.end_vanished(os.fspath(path))
             self._adding.vanished.update(vanished)
             if vanished and not os.path.lexists(path):
                 paths.remove(path)
         addresses = {own: fetched[own] for own in sources if isinstance(own, Address)}
-        all_due = [*self._due(paths), *self._due_from_afar(addresses)]
+        sent = [_Due(own, self._given) for own in sources if isinstance(own, File)]
+        all_due = [*self._due(paths), *self._due_from_afar(addresses), *sent]
         images = of_one_kind(
             [own.found for own in all_due], self._adding.reading(self._given)
         ).images
@@ -70,7 +71,7 @@ class Refreshing:
             self._adding.change.delete(abandoned)
             self._adding.tally["removed"] += len(abandoned)
             self._some_read |= bool(self._adding.vanished)
-        names = [TypedPath(own.name) if isinstance(own, Address) else own for own in sources]
+        names = [own if isinstance(own, os.PathLike) else TypedPath(own.name) for own in sources]
         loading.report(self._some_read, self.unread, self._skipped, names)
 
     def _due(self, paths: Sequence[FilePath]) -> Iterator[_Due]:

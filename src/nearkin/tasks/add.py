@@ -10,6 +10,7 @@ from nearkin.options import FLAG, InputOptions, Merge, Option, Options, Source, 
 from nearkin.results.result import Summary
 from nearkin.runtime import feedback
 from nearkin.sources.columns import Reading
+from nearkin.sources.documents import Documents
 from nearkin.sources.files import File
 from nearkin.sources.loading import paths_in
 from nearkin.sources.web import Address, Fetched, fetch_all, is_address
@@ -72,14 +73,15 @@ def add(
         _record(change, terms, given, store.name, may_change=rebuild)
         adding = Adding(change, Holdings(change.transaction, store.folder), replace=replace)
         for named, run in itertools.groupby(
-            items, lambda own: isinstance(own, os.PathLike | Address)
+            items, lambda own: isinstance(own, os.PathLike | Address | File)
         ):
             if named:
                 refreshing = Refreshing(adding, given)
                 refreshing.add(list(run), fetched, prune=prune)
                 unread += [own.name for own in refreshing.unread]
             for source in () if named else run:
-                adding.add_object(source, given)
+                add_rows = adding.add_loaded if isinstance(source, Documents) else adding.add_object
+                add_rows(source, given)
         if change.manifest.shape and not change.manifest.shape.fields:
             refuse_for_vectors(change.manifest.recorded)
     counts = {name: adding.tally[name] for name in _COUNTS}

@@ -14,8 +14,8 @@ from nearkin.learning import labelling, linear
 from nearkin.learning.labelling import Examples, HeldExamples, Method, Metric
 from nearkin.learning.linear import Model
 from nearkin.options import COUNT, FLAG, Kind, Option, Options, Source, one_of, verb
-from nearkin.results.evaluation import Evaluation
-from nearkin.results.result import Example, Reference, Result, Share
+from nearkin.results.evaluation import Evaluation, Labelled
+from nearkin.results.result import Example, Reference, Share
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.runtime.keys import mix
@@ -29,6 +29,7 @@ from nearkin.store.documents import StoredDocuments
 from nearkin.store.loading import load
 from nearkin.store.searching import Probe, postings_of
 from nearkin.tasks.evidence import EXPLAINED_TERMS, heaviest
+from nearkin.text.terms import TermRules
 from nearkin.weights.matrices import Vectors
 from nearkin.weights.presets import inherited, portable
 from nearkin.weights.space import Space, as_given, check_comparable, embed, note_blanks
@@ -38,6 +39,7 @@ _EXPLAINED_EXAMPLES = 3
 _LABEL = Kind(
     "a column's name, or a list of labels",
     lambda value: isinstance(value, Sized) and not isinstance(value, Mapping | Set),
+    sent=str | list[str | int | None],
 )
 
 
@@ -75,7 +77,7 @@ def classify(
         bool, Option(FLAG, "", "add the nearest examples and the deciding terms")
     ] = False,
     **options: Unpack[Options],
-) -> Result:
+) -> Labelled:
     """Give documents the labels of the examples that they are like.
 
     Rows have `id`, `label` and `score`. A document that shares nothing with the examples gets no
@@ -114,9 +116,8 @@ def classify(
             else "share nothing with the examples, and have"
         )
         feedback.notice(f"{feedback.counted(unknown, 'document')} {has} no label.")
-    return Result(
-        {"id": Reference(asked or documents, rows), **columns}, documents, *filter(None, [asked])
-    )
+    shown = {"id": Reference(asked or documents, rows), **columns}
+    return Labelled(shown, documents, *filter(None, [asked]), rules=job.rules)
 
 
 class _Job:
@@ -132,6 +133,7 @@ class _Job:
     ) -> None:
         self.documents, self._asked, self._label = documents, asked, label
         self.settings, self._options = settings, options
+        self.rules: TermRules | None = None  #: of the terms, once something has been labelled
 
     @functools.cached_property
     def labels(self) -> Labels:
@@ -176,6 +178,7 @@ class _Job:
     def label(self, labels: Labels, model: Model, rows: Rows) -> tuple[dict[str, Any], Rows]:
         """The columns for these rows of the documents to label, and their labels' codes."""
         examples, space = self._examples()
+        self.rules = space.rules
         texts, explain = space.queries.take(rows), self.settings.explain
         codes, scores = np.full(len(rows), -1), np.zeros(len(rows))
         reasons: list[labelling.Entries] = []
@@ -282,4 +285,4 @@ def _cross_validate(job: _Job) -> Evaluation:
         **columns,
         "true": labels.at(labels.codes),
     }
-    return Evaluation(shown, documents, labels.names, labels.codes, given)
+    return Evaluation(shown, documents, labels.names, labels.codes, given, job.rules)

@@ -12,7 +12,8 @@ from nearkin.join.scores import MILLION, millionths
 from nearkin.learning import stories as grouping
 from nearkin.learning.stories import Timeline
 from nearkin.options import FLAG, NAME, SCORE, Kind, Option, Options, Source, verb
-from nearkin.results.result import Reference, Result
+from nearkin.results import views
+from nearkin.results.result import Drawn, Reference, Result
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.sources import dates
@@ -31,10 +32,12 @@ from nearkin.weights.presets import inherited
 from nearkin.weights.space import embed, note_blanks
 
 _USUAL_DATE = "date"
-_WINDOW = Kind("a length of time, such as 12h, 3d or 2w", lambda value: bool(dates.duration(value)))
+_WINDOW = Kind(
+    "a length of time, such as 12h, 3d or 2w", lambda value: bool(dates.duration(value)), sent=str
+)
 
 
-class Stories(Result):
+class Stories(Drawn):
     """Each document's story. `stories` has a row for each story, the largest first, and
     `threshold` is the one that was used."""
 
@@ -44,9 +47,15 @@ class Stories(Result):
         documents: Documents,
         stories: Result,
         threshold: float | None,
+        *,
+        by_story: bool,
     ) -> None:
-        super().__init__(columns, documents)
+        super().__init__(stories._columns if by_story else columns, documents)
         self.stories, self.threshold = stories, threshold
+        self._members = documents, columns["story"], columns["score"]
+
+    def view(self) -> views.View:
+        return views.front_page(list(self.stories.records()), *self._members)
 
     def table(self, most: int | None = None, width: int = 120) -> str:
         """The stories, the largest first."""
@@ -220,4 +229,4 @@ def _described(
     listed |= {name: own[order] for name, own in about.items()}
     columns = {"id": Reference(documents, rows), "story": numbers, "score": scores}
     columns |= {name: own[codes] for name, own in about.items()}
-    return Stories(listed if by_story else columns, documents, Result(listed, documents), threshold)
+    return Stories(columns, documents, Result(listed, documents), threshold, by_story=by_story)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterator
 from typing import Annotated, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -10,17 +11,21 @@ from nearkin.errors import InputError, OptionError
 from nearkin.join.scores import MILLION, millionths
 from nearkin.neural.encoding import Encoder
 from nearkin.options import FLAG, SOURCE, Explain, Ignore, Option, Options, Source, verb
-from nearkin.results.result import Passage, Share
+from nearkin.results import reports, saving, views
+from nearkin.results.result import Drawn, Passage, Share
 from nearkin.runtime import feedback
 from nearkin.sources import numbers as number_sources
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
+from nearkin.sources.files import endings
 from nearkin.sources.images import ImageText, as_document
 from nearkin.sources.loading import load_text
 from nearkin.sources.objects import refuse_file_names
+from nearkin.sources.tables import printable
 from nearkin.store.loading import load
 from nearkin.tasks.evidence import heaviest, products
 from nearkin.tasks.passages import locator, phrases_of
+from nearkin.text.terms import TermRules
 from nearkin.weights.matrices import DenseVectors, unit_vectors
 from nearkin.weights.space import Space, embed
 
@@ -33,12 +38,45 @@ class Component(NamedTuple):
     b: float
 
 
-class Comparison(NamedTuple):
+class _Fields(NamedTuple):
     score: float  #: the cosine
     angle: float  #: in degrees
     terms: list[Share]  #: what the two share, largest first; the shares sum to the score
     vectors: list[Component]  #: side by side, the shared terms first
     passages: list[Passage]  #: by wording: where the two have the same words in the same order
+
+
+class Comparison(_Fields):
+    """One named row, which can be saved like any result."""
+
+    fields, endings = _Fields._fields, Drawn.endings
+    #: What was compared, by which rules, and the files that were read.
+    _pair: Documents
+    _rules: TermRules | None
+    _inputs: list[str]
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        lists = {name: getattr(self, name) for name in ("terms", "vectors", "passages")}
+        yield self._asdict() | {name: [own._asdict() for own in lists[name]] for name in lists}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the row, or with the ending .html a report."""
+        saving.check_target(path, self._inputs, self.endings)
+        if endings(os.fspath(path))[0] in reports.ENDINGS:
+            reports.save_report(path, self.view())
+        else:
+            saving.save(path, saving.Sheet(self._fields, self.records(), report=True))
+
+    def view(self) -> views.View:
+        """What the page needs to draw it. Any two texts have their passages marked."""
+        pair, cards, shared = self._pair, views.Cards(), self.passages
+        for card in cards.of(pair, (0, 1)):
+            cards.terms[card] = {own.term for own in self.terms}
+        if pair.fields and not pair.images and not (self._rules and self._rules.pairs):
+            shared = locator(pair.fields[0].texts, phrases_of(pair, None, Reading()))(0, 1)
+        passages, sides = [own[:4] for own in shared], cards.listed(rules=self._rules)
+        about = {"score": self.score, "angle": self.angle, "terms": self.terms[: views.MOST_ROWS]}
+        return {"kind": "compare", **about, "passages": passages, "cards": sides}
 
 
 @verb
@@ -75,6 +113,8 @@ def compare(
         if isinstance(texts[0], ImageText) != isinstance(texts[1], ImageText):
             raise InputError("An image cannot be compared with a text.")
         pair = load(texts, Reading(text=True))
+        files = [os.fspath(own) if isinstance(own, os.PathLike) else "" for own in (a, b)]
+        pair.ids, pair.paths = list(map(printable, files)), list(filter(None, files))
     worded = options.get("by") == "wording"
     if ignore is not None and not worded:
         raise OptionError(
@@ -85,11 +125,12 @@ def compare(
     if corpus is not None:
         if len(reading.columns) > 1:
             raise OptionError("compare takes one --column of its --corpus.")
-        space = embed(load(corpus, reading), options, "topic", pair, named=True)
+        known = load(corpus, reading)
+        space, read = embed(known, options, "topic", pair, named=True), known.paths
     else:
         neural = Encoder.of(options, {}, images=pair.images)
         own: Options = options if neural or pair.matrix is not None else {"idf": False, **options}
-        space = embed(pair, own, "topic", named=True)
+        space, read = embed(pair, own, "topic", named=True), []
 
     vectors = space.queries
     if isinstance(vectors, DenseVectors):  # terms that the corpus lacks have no dimension
@@ -106,7 +147,9 @@ def compare(
     shared = (
         locator(pair.fields[0].texts, phrases_of(pair, ignore, reading))(0, 1) if worded else []
     )
-    return Comparison(score, round(angle, 4), terms, _side_by_side(space), shared)
+    result = Comparison(score, round(angle, 4), terms, _side_by_side(space), shared)
+    result._pair, result._rules, result._inputs = pair, space.rules, pair.paths + read
+    return result
 
 
 def _vectors(a: Any, b: Any) -> Documents:

@@ -8,6 +8,7 @@ import numpy as np
 from nearkin import join
 from nearkin.errors import OptionError
 from nearkin.join import Pairs
+from nearkin.join.scores import MILLION
 from nearkin.learning.copies import largest_first
 from nearkin.options import (
     NAME,
@@ -23,8 +24,9 @@ from nearkin.options import (
     listed,
     verb,
 )
+from nearkin.results import views
 from nearkin.results.keeping import keeper
-from nearkin.results.result import Reference, Result
+from nearkin.results.result import Drawn, Reference
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.blocks import block_codes
@@ -34,7 +36,7 @@ from nearkin.sources.preference import preferred_order
 from nearkin.store.loading import load
 from nearkin.tasks import image_copies
 from nearkin.tasks.evidence import explain_pairs
-from nearkin.tasks.lookup import Hits, Wanted, look_up
+from nearkin.tasks.lookup import Found, Wanted, look_up
 from nearkin.weights.combining import within_blocks
 from nearkin.weights.matrices import Vectors
 from nearkin.weights.space import embed, note_blanks
@@ -44,12 +46,26 @@ DEFAULT_THRESHOLD = 0.95
 PAIRS_PER_ROW = 16
 
 
-class Duplicates(Result):
+class Duplicates(Drawn):
     """The duplicates. `remaining` holds the positions of all the other documents, from 0."""
 
     def __init__(self, columns: dict[str, Any], remaining: Rows, *read: Documents) -> None:
         super().__init__(columns, *read)
         self.remaining = remaining
+
+    def view(self) -> views.View:
+        """The largest groups, and the scores of all."""
+        cards, kept = views.Cards(), self._references["kept"].rows
+        order = np.lexsort((kept, -np.bincount(kept)[kept]))
+        hundredths = np.rint(self._columns["score"] * MILLION).astype(np.int64) // (MILLION // 100)
+        return {
+            "kind": "duplicates",
+            "documents": len(self) + len(self.remaining),
+            "total": len(self),
+            "histogram": np.bincount(hundredths, minlength=101).tolist(),
+            "rows": self._carded(order[: views.MOST_ROWS], cards),
+            "cards": cards.listed(),
+        }
 
 
 @verb
@@ -137,7 +153,7 @@ def _within(
     block: list[str],
     explain: bool,
     options: Options,
-) -> Hits:
+) -> Found:
     order = preferred_order(documents, prefer)
     space = embed(documents, options, "wording", named=explain)
     if space.thumbnails and prefer == "longest":
@@ -151,7 +167,7 @@ def _within(
         found = duplicates(ranked, np.arange(len(order)), _least(threshold))
     found = found.renumbered(order, order).ordered()
     terms = explain_pairs(space, space.source, found) if explain else None
-    return Hits(found, space.source.blank, terms)
+    return Found(found, space.source.blank, terms)
 
 
 def _across(
@@ -161,13 +177,13 @@ def _across(
     blocks: list[Rows] | None,
     explain: bool,
     options: Options,
-) -> Hits:
+) -> Found:
     if threshold is not None or not (known.images and documents.images):
         wanted = Wanted(1, _least(threshold), explain=explain, blocks=blocks)
         return look_up(known, documents, wanted, options, "wording")
     space = embed(known, options, "wording", documents)
     found = image_copies.across(documents, known, space, blocks)
-    return Hits(found, space.queries.blank, explain_pairs(space, space.queries, found))
+    return Found(found, space.queries.blank, explain_pairs(space, space.queries, found))
 
 
 def _least(threshold: float | None) -> float:

@@ -43,7 +43,7 @@ class Wanted(NamedTuple):
     blocks: Sequence[Rows] | None = None  #: of the queries, and of the documents
 
 
-class Hits(NamedTuple):
+class Found(NamedTuple):
     pairs: Pairs
     blank: Flags  #: by query
     terms: list[list[Share]] | None  #: by pair, where asked for
@@ -51,7 +51,7 @@ class Hits(NamedTuple):
 
 def look_up(
     documents: Documents, asked: Documents | Examples, wanted: Wanted, options: Options, default: By
-) -> Hits:
+) -> Found:
     """Terms are weighted by all of `documents`, whichever are allowed."""
     if isinstance(asked, Documents):
         check_comparable(documents, asked)
@@ -70,7 +70,7 @@ def look_up(
         else (left, space.source)
     )
     found = join.nearest_among(a, b, wanted.k, wanted.threshold, wanted.allowed)
-    return Hits(found, left.blank, explain_pairs(space, left, found) if wanted.explain else None)
+    return Found(found, left.blank, explain_pairs(space, left, found) if wanted.explain else None)
 
 
 def _left(space: Space, asked: Documents | Examples) -> Vectors:
@@ -89,7 +89,7 @@ def _expanded(queries: Vectors, vectors: Vectors, hits: Pairs) -> Vectors:
 
 def _in_postings(
     snapshot: Snapshot, documents: Documents, asked: Documents | Examples, wanted: Wanted
-) -> Hits:
+) -> Found:
     """Only the queries are counted and, for examples, feedback and evidence, a few stored texts."""
     stored, rows, queries = documents.fields[0].texts, [], None
     if isinstance(asked, Documents):
@@ -116,7 +116,7 @@ def _in_postings(
         probe, left = counted()
     found = probe.nearest(left, wanted.k, wanted.threshold, wanted.allowed)
     if not wanted.explain:
-        return Hits(found, left.blank, None)
+        return Found(found, left.blank, None)
     shown = taken_in(found)
     probe, left = counted(named=True)
-    return Hits(found, left.blank, explain_pairs(probe.space, left, shown))
+    return Found(found, left.blank, explain_pairs(probe.space, left, shown))

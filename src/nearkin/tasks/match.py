@@ -25,7 +25,7 @@ from nearkin.options import (
     listed,
     verb,
 )
-from nearkin.results.result import Reference, Result
+from nearkin.results.result import Links, Reference, Result
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.blocks import block_codes
@@ -42,13 +42,14 @@ DEFAULT_THRESHOLD = 0.6
 _SHOWN = ("left", "right", "score", "margin", "terms")
 
 
-class Matches(Result):
+class Matches(Links):
     """The links. With `histogram` or `truth`, `thresholds` has a row for each step of the score;
     with `truth`, `best_threshold` is the one with the highest F1."""
 
     thresholds: Result | None = None
     best_threshold: float | None = None
     _shown = _SHOWN
+    _kind = "match"
 
 
 @verb

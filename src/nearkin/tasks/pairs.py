@@ -20,7 +20,7 @@ from nearkin.options import (
     listed,
     verb,
 )
-from nearkin.results.result import Reference, Result
+from nearkin.results.result import Links, Reference
 from nearkin.sources.blocks import block_codes
 from nearkin.sources.columns import Reading
 from nearkin.store.loading import load
@@ -54,7 +54,7 @@ def pairs(
     ignore: Ignore = None,
     explain: Explain = False,
     **options: Unpack[Options],
-) -> Result:
+) -> Links:
     """Find every pair of documents that are alike, or each document's nearest.
 
     Rows have `left`, `right` and `score`. Without `k`, each pair comes once, with the earlier
@@ -92,4 +92,4 @@ def pairs(
     }
     if explain:
         columns["terms"] = explain_pairs(space, space.source, found)
-    return Result(columns, documents)
+    return Links(columns, documents, rules=space.rules)

@@ -15,7 +15,7 @@ from nearkin.join.scores import MILLION, least_score, millionths
 from nearkin.learning import passages
 from nearkin.learning.passages import Aligner, Phrases
 from nearkin.options import listed
-from nearkin.results.result import Passage, Reference, Result
+from nearkin.results.result import Links, Passage, Reference
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
@@ -23,6 +23,7 @@ from nearkin.sources.loading import load_text
 from nearkin.sources.objects import refuse_file_names
 from nearkin.sources.texts import ListTexts, Texts
 from nearkin.text import sequences
+from nearkin.text.places import Place, places
 from nearkin.weights.space import note_blanks
 
 _REMEMBERED_TEXTS = 256
@@ -52,7 +53,7 @@ def passage_pairs(
     blocks: Rows | None,
     *,
     explain: bool,
-) -> Result:
+) -> Links:
     note_blanks(np.diff(phrases.offsets) == 0, documents)
     left, right, words, shares = passages.overlaps(phrases)
     rounded = millionths(shares)
@@ -77,7 +78,7 @@ def passage_pairs(
     if explain:
         locate = locator(documents.fields[0].texts, phrases)
         columns["passages"] = list(map(locate, left[order].tolist(), right[order].tolist()))
-    return Result(columns, documents)
+    return Links(columns, documents)
 
 
 def locator(texts: Texts, phrases: Phrases) -> Callable[[int, int], list[Passage]]:
@@ -85,19 +86,14 @@ def locator(texts: Texts, phrases: Phrases) -> Callable[[int, int], list[Passage
     aligner = Aligner(phrases)
 
     @functools.lru_cache(_REMEMBERED_TEXTS)
-    def placed(row: int) -> tuple[str, Rows]:
-        return texts[row], sequences.places(texts[row])
+    def placed(row: int) -> tuple[str, list[Place]]:
+        return texts[row], places(texts[row], sequences.RULES)
 
     def locate(left: int, right: int) -> list[Passage]:
         found = []
         for a, a_stop, b, b_stop in aligner.passages(left, right).tolist():
             (text, ours), (_, theirs) = placed(left), placed(right)
-            ends = (
-                int(ours[a, 0]),
-                int(ours[a_stop - 1, 1]),
-                int(theirs[b, 0]),
-                int(theirs[b_stop - 1, 1]),
-            )
+            ends = ours[a].start, ours[a_stop - 1].stop, theirs[b].start, theirs[b_stop - 1].stop
             found.append(Passage(*ends, text[ends[0] : ends[1]]))
         return found
 

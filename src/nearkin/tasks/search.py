@@ -25,7 +25,7 @@ from nearkin.options import (
     listed,
     verb,
 )
-from nearkin.results.result import Reference, Result
+from nearkin.results.result import Hits, Reference
 from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.sources import formats, numbers
@@ -70,7 +70,7 @@ def search(
     ] = False,
     explain: Explain = False,
     **options: Unpack[Options],
-) -> Result:
+) -> Hits:
     """Find the documents that are nearest to a query.
 
     The query is a text (a vector, for a source of ready vectors), or one of `file`, `like` and
@@ -87,14 +87,15 @@ def search(
         type(query) is str
         and isinstance(source, Handle)
         and where is None
-        and not (options or expand or explain)
+        and not (expand or explain)
+        and options.keys() <= {"text", "threads"}
     ):
-        refuse_file_names([query], _FILE_REMEDY)
+        refuse_file_names([] if options.get("text") else [query], _FILE_REMEDY)
         if found := single.nearest(store_of(source), query, k, threshold):
             documents, ranks, rows, scores = found
             if not len(rows):
                 _note_no_hits(documents, options)
-            return Result(_columns(ranks, Reference(documents, rows), scores), documents)
+            return Hits(_columns(ranks, Reference(documents, rows), scores), documents)
     conditions = None if where is None else parse(where)
     reading, query = Reading.of(options), as_document(query)
     query = TypedPath(os.fspath(file)) if file else query
@@ -133,7 +134,7 @@ def search(
         _note_no_hits(documents, options)
     if explain:
         columns["terms"] = hits.terms
-    return Result(columns, documents, *([asked] if isinstance(asked, Documents) else []))
+    return Hits(columns, documents, *([asked] if isinstance(asked, Documents) else []))
 
 
 def _columns(ranks: Rows, ids: Reference, scores: Floats) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What each document's vector holds."""
 
-import os
 from typing import Annotated, Any, Unpack
 
 import numpy as np
@@ -11,7 +10,6 @@ from nearkin.results.matrices import MATRIX_ENDINGS, save_matrix
 from nearkin.results.result import Reference, Result, Weight
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
-from nearkin.sources.files import endings
 from nearkin.store.loading import load
 from nearkin.tasks.evidence import heaviest
 from nearkin.weights.matrices import DenseVectors
@@ -22,6 +20,8 @@ _SAVED_CHARACTERS = 64
 
 class DocumentVectors(Result):
     """Each document's heaviest terms, and the whole matrix."""
+
+    endings = (*Result.endings, *MATRIX_ENDINGS)
 
     def __init__(self, documents: Documents, space: Space, k: int) -> None:
         rows = map(space.source.row, range(len(documents)))
@@ -45,17 +45,15 @@ class DocumentVectors(Result):
         order = np.argsort(terms)
         return matrix[:, used[order]], terms[order].tolist()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """As for any result; `.npz` saves the matrix, with the arrays `ids` and `terms`."""
-        saving.check_target(path, self._inputs, [*saving.WRITERS, *MATRIX_ENDINGS])
-        ending = endings(os.fspath(path))[0]
+    def _write(self, path: saving.Target, ending: str) -> None:
+        """`.npz` saves the matrix, with the arrays `ids` and `terms`."""
         if ending in MATRIX_ENDINGS:
             matrix, terms = self.to_matrix()
             # NumPy gives every string the room of the longest.
             terms = [term[:_SAVED_CHARACTERS] for term in terms]
             save_matrix(path, ending, matrix, ids=self._documents.ids, terms=terms)
         else:
-            super().save(path)
+            super()._write(path, ending)
 
 
 @verb

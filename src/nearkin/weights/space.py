@@ -18,6 +18,7 @@ from nearkin.runtime.keys import Keys
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.texts import Texts
 from nearkin.text.counting import count_terms
+from nearkin.text.terms import TermRules
 from nearkin.weights.combining import side_by_side
 from nearkin.weights.latent import Namer, reduced
 from nearkin.weights.matrices import DenseVectors, Vectors, unit_vectors
@@ -38,6 +39,7 @@ class Space(NamedTuple):
     lengths: Callable[[], list[Floats]] | None = None
     opaque: bool = False  #: whether the columns are a network's, and explain nothing
     thumbnails: tuple[Any, Any] | None = None  #: of images: the source's, and the queries'
+    rules: TermRules | None = None  #: where the columns are the terms of one text
 
 
 def embed(
@@ -140,7 +142,7 @@ def embed_texts(
         lengths = lambda: [row_lengths(side, factors, weighting) for side in sides]  # noqa: E731
     source = weigh(own, factors, weighting)
     others = source if queries is None else weigh(asked, factors, weighting)
-    return Space(source, others, names, weights, lengths)
+    return Space(source, others, names, weights, lengths, rules=rules)
 
 
 def _matching(queries: Documents, documents: Documents) -> Sequence[Texts]:

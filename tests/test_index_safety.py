@@ -13,8 +13,9 @@ from pathlib import Path
 import pytest
 
 import nearkin
+from nearkin.backends import arrays
 from nearkin.errors import InputError, OutputError
-from nearkin.store import arrays, refreshing
+from nearkin.store import refreshing
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and file modes")
 KINDS = ["create", "add", "remove", "merge"]

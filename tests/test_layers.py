@@ -8,6 +8,7 @@ import nearkin
 LAYERS = [
     "errors",
     "runtime",
+    "backends",
     "options",
     "sources",
     "text",

@@ -1,5 +1,7 @@
 """The errors that nearkin raises. Each message names the value, its place and the remedy."""
 
+import os
+
 
 class NearkinError(Exception):
     """The base of every error that nearkin raises on purpose."""
@@ -15,3 +17,12 @@ class InputError(NearkinError, ValueError):
 
 class OutputError(NearkinError):
     """A result cannot be written. Whatever stood at its path is unchanged."""
+
+
+def damaged(path: str, cause: str) -> InputError:
+    """For a file of an index."""
+    remedy = "Restore the index from a copy, or add its sources to a new one."
+    if not path.endswith(".sqlite"):
+        folder = os.path.dirname(path)
+        remedy = f"nearkin add {folder} --rebuild makes it again from the stored texts."
+    return InputError(f"{path} is damaged: {cause}. {remedy}")

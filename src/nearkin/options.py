@@ -1,14 +1,17 @@
 """Every shared option, declared once. A verb's signature carries them to each interface."""
 
+import contextlib
 import functools
 import inspect
 import numbers
 import os
 import typing
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, ParamSpec, TypedDict, TypeVar
 
+from nearkin import backends
+from nearkin.backends.memory import size_in_bytes
 from nearkin.errors import OptionError
 from nearkin.runtime import scope, threads
 
@@ -93,6 +96,13 @@ PATH = Kind(
     "a path",
     lambda value: isinstance(value, str | os.PathLike) and bool(os.fspath(value)),
     TypedPath,
+)
+_SIZE = Kind("a size of at least 1M, such as 4G", lambda value: bool(size_in_bytes(value)))
+_SCHEDULER = Kind(
+    "local, an address such as tcp://10.0.0.1:8786, or a Dask Client",
+    lambda value: (
+        value == "local" or ":" in value if isinstance(value, str) else hasattr(value, "submit")
+    ),
 )
 _FREQUENCY = Kind(
     "a number of documents, such as 3, or a share of them, such as 0.5",
@@ -217,9 +227,29 @@ class RunOptions(TypedDict, total=False):
     threads: Annotated[int | None, Option(COUNT, "N", "threads to use (default: one a core)")]
 
 
-class Options(TermOptions, InputOptions, RunOptions, total=False):
+class ScaleOptions(TypedDict, total=False):
+    """Large jobs"""
+
+    memory: Annotated[
+        str | int | None,
+        Option(
+            _SIZE,
+            "SIZE",
+            "work in parts on the disk past this, such as 4G (default: most of what is free)",
+        ),
+    ]
+    scheduler: Annotated[
+        Any,
+        Option(_SCHEDULER, "local|ADDRESS", "count and compare on Dask: new workers, or tcp://..."),
+    ]
+
+
+class Options(TermOptions, InputOptions, RunOptions, ScaleOptions, total=False):
     """The options that every verb takes."""
 
+
+#: The options that change how a verb runs, and never its result.
+_RUNNING = frozenset(RunOptions.__annotations__ | ScaleOptions.__annotations__)
 
 Block = Annotated[
     str | Sequence[str] | None,
@@ -247,7 +277,7 @@ def declared_options(function: Callable[..., Any]) -> dict[str, Declared]:
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             [taken] = typing.get_args(parameter.annotation)
-            for group in (TermOptions, InputOptions, RunOptions):
+            for group in (TermOptions, InputOptions, RunOptions, ScaleOptions):
                 for shared, annotation in group.__annotations__.items():
                     if shared in taken.__annotations__:
                         declared[shared] = Declared(annotation.__metadata__[0], None, group.__doc__)
@@ -295,9 +325,19 @@ def verb(function: Callable[P, R]) -> Callable[P, R]:
                 raise OptionError(
                     f"{function.__name__} has no option {name!r}. It has: {', '.join(declared)}."
                 )
-        if "threads" not in kwargs:
+        if _RUNNING.isdisjoint(kwargs):
             return scope.run(function, *args, **kwargs)
-        with threads.limit(typing.cast(int, kwargs["threads"])):
+        with running(kwargs):
             return scope.run(function, *args, **kwargs)
 
     return checked
+
+
+@contextlib.contextmanager
+def running(options: Mapping[str, Any]) -> Iterator[None]:
+    """Within the block, use the threads, memory and scheduler that the options ask for."""
+    scale = options.get("memory"), options.get("scheduler")
+    with threads.limit(options.get("threads")), contextlib.ExitStack() as stack:
+        if scale != (None, None):
+            stack.enter_context(backends.using(*scale))
+        yield

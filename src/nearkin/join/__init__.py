@@ -1,6 +1,17 @@
 """The two joins, `nearest` and `above`, and their kernels. Nothing here knows about text."""
 
-from nearkin.join.joins import TooManyPairs, above, first_copies, nearest, nearest_among
+from nearkin.join.joins import TooManyPairs, first_copies
 from nearkin.join.pairs import Pairs
+from nearkin.join.routing import above, contenders, nearest, nearest_among
+from nearkin.join.strips import strips
 
-__all__ = ["Pairs", "TooManyPairs", "above", "first_copies", "nearest", "nearest_among"]
+__all__ = [
+    "Pairs",
+    "TooManyPairs",
+    "above",
+    "contenders",
+    "first_copies",
+    "nearest",
+    "nearest_among",
+    "strips",
+]

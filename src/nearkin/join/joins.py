@@ -1,22 +1,18 @@
-"""The two joins. Both return what brute force would, by left row and then best first.
-
-With `right=None` the rows of `left` meet one another, and no row meets itself. A score of 0 or
-less is never a hit.
-"""
+"""The two joins over vectors in memory. `routing` says what they return."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nearkin.join import best, twins
 from nearkin.join.dense import DensePlan
 from nearkin.join.pairs import Pairs
 from nearkin.join.plan import Plan
-from nearkin.join.scores import least_score
+from nearkin.join.scores import HALF_STEP, MILLION, least_score
 from nearkin.join.sparse import SparsePlan
 from nearkin.runtime import feedback, jit
 from nearkin.runtime.arrays import Rows
@@ -34,46 +30,60 @@ class TooManyPairs(Exception):  # noqa: N818 - a signal to the caller, not a fau
 
 
 def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) -> Pairs:
-    """Each left row's `k` best right rows, among those that reach `threshold`."""
     k = min(k, max((left if right is None else right).height, 1))
     if k > LONG_RANKING or (k > _SHORT_RANKING and left.height * k > LARGE_RANKINGS):
         # Such rankings are slow, and may stay nearly empty. List the hits, unless far more.
         with contextlib.suppress(TooManyPairs):
             pairs = above(left, right, threshold, 2 * left.height * k)
             return Pairs.concatenate([pairs, pairs.flipped()] if right is None else [pairs]).best(k)
-
     feedback.holding(left.height * k)
+    return nearest_on_each_side(left, right, k, threshold, [None])[0]
+
+
+def nearest_on_each_side(
+    left: Vectors, right: Vectors | None, k: int, threshold: float, needed: Sequence[Rows | None]
+) -> list[Pairs]:
+    """`nearest` for the left rows and, if `needed` has a second item, for the right ones as well.
+
+    An item may have a score for each of its side's rows, below which no pair is wanted.
+    """
     jit.expect(left.height * k * k)
     least = least_score(threshold)
-    plan = _plan(left, right, least)
-    rankings = best.empty_rankings(len(plan.left.twins.sizes), k)
-    floors = plan.floors(least)
+    plan = planned(left, right, least)
+    sides = (plan.left, plan.right)[: len(needed)]
+    floors = plan.floors(least, both=len(sides) == 2)
+    rankings = [best.empty_rankings(len(side.twins.sizes), k) for side in sides]
     # A pruned plan's floors stay where they are. In any other, row i is group i.
-    rising = (
-        np.zeros((2, len(rankings)), np.float32) if plan.pruned else (floors[0], plan.left.margins)
-    )
+    rising = [
+        np.zeros((2, len(side.twins.sizes)), np.float32) if plan.pruned else (own, side.margins)
+        for side, own in zip(sides, floors, strict=False)
+    ]
+    for side, scores, (own, margins) in zip(sides, needed, rising, strict=True):
+        if scores is not None and len(margins):
+            lowest = np.minimum.reduceat(scores[side.twins.members], side.twins.offsets[:-1])
+            own[: len(lowest)] = np.maximum(
+                own[: len(lowest)], lowest / MILLION - HALF_STEP - margins
+            )
     lock = threading.Lock()
 
     def merge(pairs: Pairs) -> None:
         with lock:
-            best.offer_pairs(rankings, pairs, least, *rising)
-            if plan.symmetric:
-                best.offer_pairs(rankings, pairs.flipped(), least, *rising)
+            best.offer_pairs(rankings[0], pairs, least, *rising[0])
+            if plan.symmetric or len(sides) == 2:
+                best.offer_pairs(rankings[-1], pairs.flipped(), least, *rising[-1])
 
     plan.run(floors, 0 if plan.pruned else k, merge)
-    own = plan.own_scores()
-    return best.neighbours(rankings, plan.left.twins, plan.right.twins, own * (own >= least), k)
-
-
-def nearest_among(
-    left: Vectors, right: Vectors, k: int, threshold: float, allowed: NDArray[np.bool_] | None
-) -> Pairs:
-    """`nearest`, with only the `allowed` right rows."""
-    if allowed is None or allowed.all():
-        return nearest(left, right, k, threshold)
-    rows = np.flatnonzero(allowed)
-    found = nearest(left, right.take(rows), k, threshold)
-    return found._replace(right=rows[found.right])
+    within = plan.own_scores()
+    own_scores = [within * (within >= least), np.zeros(len(rankings[-1]), np.int32)]
+    groups = plan.left.twins, plan.right.twins
+    found = [
+        best.neighbours(own, groups[i], groups[1 - i], own_scores[i], k)
+        for i, own in enumerate(rankings)
+    ]
+    return [
+        own if scores is None else own.take(own.millionths >= scores[own.left])
+        for own, scores in zip(found, needed, strict=True)
+    ]
 
 
 def first_copies(vectors: Vectors) -> Rows:
@@ -89,12 +99,8 @@ def first_copies(vectors: Vectors) -> Rows:
 
 
 def above(left: Vectors, right: Vectors | None, threshold: float, limit: float = np.inf) -> Pairs:
-    """Every pair that reaches `threshold`. A self-join gives each once, the earlier row left.
-
-    Raises `TooManyPairs` as soon as there are known to be more than `limit`.
-    """
     least = least_score(threshold)
-    plan = _plan(left, right, least)
+    plan = planned(left, right, least)
     left_sizes, right_sizes = plan.left.twins.sizes, plan.right.twins.sizes
     own = plan.own_scores()
     alike = np.flatnonzero(own >= least)
@@ -127,7 +133,7 @@ def above(left: Vectors, right: Vectors | None, threshold: float, limit: float =
     return pairs.ordered()
 
 
-def _plan(left: Vectors, right: Vectors | None, least: int) -> Plan:
+def planned(left: Vectors, right: Vectors | None, least: int) -> Plan:
     if isinstance(left, DenseVectors) and not isinstance(right, SparseVectors):
         return DensePlan(left, right)
     return SparsePlan(as_sparse(left), None if right is None else as_sparse(right), least)

@@ -75,13 +75,14 @@ class Plan(abc.ABC):
             scores[groups] = self.scores(groups, groups)
         return scores
 
-    def floors(self, least: int) -> tuple[Floats32, Floats32]:
-        """Each side's floors for pairs that score at least `least`."""
+    def floors(self, least: int, *, both: bool = False) -> tuple[Floats32, Floats32]:
+        """Each side's floors for pairs that score at least `least`. Unless `both` sides keep
+        rankings, the left one's mostly decide alone."""
         left = starting_floors(self.left.margins, least, self.signed)
         if self.symmetric:
             return left, left
         right = starting_floors(self.right.margins, least, self.signed)
-        return left, right if self.pruned else np.full_like(right, np.inf)
+        return left, right if self.pruned or both else np.full_like(right, np.inf)
 
     def run(
         self, floors: tuple[Floats32, Floats32], k: int, merge: Callable[[Pairs], None]

@@ -10,14 +10,14 @@ from nearkin.join.scores import MILLION
 from nearkin.runtime import threads
 from nearkin.runtime.arrays import Rows
 from nearkin.weights.groups import Groups
-from nearkin.weights.matrices import Vectors
+from nearkin.weights.parted import AnyVectors
 
 CANDIDATES = 20
 #: Links that are solved at a time, where they fall into parts that share no row.
 _BATCH = 1 << 13
 
 
-def one_to_one(left: Vectors, right: Vectors, threshold: float) -> Pairs:
+def one_to_one(left: AnyVectors, right: AnyVectors, threshold: float) -> Pairs:
     """Exact matches are linked first. The others choose among each row's best few, and rows that
     are left over try again among one another, with more, until no two of them reach `threshold`."""
     found, k = [_exact(left, right)], CANDIDATES
@@ -66,7 +66,7 @@ def _solved(links: Pairs) -> Pairs:
     return links.take(np.searchsorted(left << 32 | right, wanted))
 
 
-def _exact(left: Vectors, right: Vectors) -> Pairs:
+def _exact(left: AnyVectors, right: AnyVectors) -> Pairs:
     """Among equal rows, the first on the left gets the first on the right, and so on."""
     forward = join.nearest(left, right, 1, 1.0)
     leaders = np.unique(forward.right)

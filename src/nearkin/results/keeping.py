@@ -17,7 +17,7 @@ from nearkin.runtime.arrays import Rows
 from nearkin.sources import numbers
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import endings
-from nearkin.sources.tables import ArrowTable, DocumentTable, MatrixTable, Table
+from nearkin.sources.tables import MatrixTable, Table
 
 Part = tuple[Table, Rows]
 
@@ -71,7 +71,7 @@ def _check_shards(name: str, tables: list[Table]) -> None:
     if os.path.exists(name) and (not os.path.isdir(name) or os.listdir(name)):
         raise OutputError(f"{name} is in the way: the kept shards need a new or empty folder.")
     shards = [table.shard for table in tables]
-    if any(isinstance(table, DocumentTable) or not table.shard for table in tables):
+    if any(table.of_files or not table.shard for table in tables):
         raise OutputError(f"The source is not a set of record files to write to {name}. {single}")
     if len(set(shards)) < len(shards):
         raise OutputError(f"Two of the source's tables would have one name in {name}. {single}")
@@ -81,7 +81,7 @@ def _check_shards(name: str, tables: list[Table]) -> None:
 
 def _write_paths(name: str, parts: list[Part], unread: list[str]) -> None:
     """A file that could not be read is no known duplicate, so it is listed too."""
-    kept = [record["path"] for table, rows in parts for record in table.records(rows)]
+    kept = [path for table, rows in parts for path in map(table.values(0).__getitem__, rows)]
     paths = list(dict.fromkeys(kept + unread))
     if endings(name)[0] in saving.WRITERS:
         saving.save(name, saving.Sheet(["path"], ({"path": path} for path in paths), report=True))
@@ -102,31 +102,19 @@ def _write_file(name: str, parts: list[Part], ending: str) -> None:
         save_matrix(name, ending, matrix, **({"ids": ids} if ids else {}))
         return
     with saving.writing(name) as stream:
-        if (
-            saving.WRITERS.get(ending) is saving.write_parquet
-            and (typed := _as_arrow(parts)) is not None
-        ):
-            saving.write_arrow(stream, typed)
+        schema = parts[0][0].schema if parts else None
+        if ending == ".parquet" and schema and all(table.schema == schema for table, _ in parts):
+            pieces: Any = (piece for table, rows in parts for piece in table.pieces(rows))
+            saving.write_arrow(stream, schema, (table.arrow.take(rows) for table, rows in pieces))
             return
         # Files of these formats are still one when put end to end.
         joinable = len(parts) == 1 or ending in (".jsonl", ".ndjson")
         if joinable and all(table.rewrite and table.ending == ending for table, _ in parts):
-            stream.writelines(table.rewrite(rows) for table, rows in parts if table.rewrite)
+            stream.writelines(own for table, rows in parts for own in table.rewritten(rows))
         else:
             fields = list(dict.fromkeys(key for table, _ in parts for key in table.keys))
             records = (record for table, rows in parts for record in table.records(rows))
             saving.WRITERS[ending](stream, saving.Sheet(fields, records, report=False))
-
-
-def _as_arrow(parts: list[Part]) -> Any:
-    """The rows with their columns' exact types, if they all came in one Arrow schema."""
-    import pyarrow as pa
-
-    taken = [table.arrow.take(rows) for table, rows in parts if isinstance(table, ArrowTable)]
-    alike = (
-        taken and len(taken) == len(parts) and all(own.schema == taken[0].schema for own in taken)
-    )
-    return pa.concat_tables(taken) if alike else None
 
 
 def _write_shards(name: str, parts: list[Part]) -> None:

@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.results import display, reports, saving, views
+from nearkin.results.columns import LazyColumn
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import endings
 from nearkin.text.terms import TermRules
 
-_BATCH = 1 << 14
+_BATCH, _RANKED_BATCH = 1 << 14, 1 << 20
 _SHOWN_ROWS = 20
 #: A hit's excerpt is chosen from so much of its text.
 _SEARCHED_CHARACTERS = 20_000
@@ -69,16 +70,20 @@ class Reference(NamedTuple):
     """A column whose values are the ids of these rows, or None for the row -1."""
 
     documents: Documents
-    rows: NDArray[np.int64]
+    rows: Rows | LazyColumn
     gaps: bool = False  #: whether a row may be -1
 
-    def ids(self) -> NDArray[Any]:
+    def ids(self) -> NDArray[Any] | LazyColumn:
+        if isinstance(self.rows, LazyColumn):
+            return LazyColumn(len(self.rows), lambda which: self.documents.ids_at(self.rows[which]))
+        if not self.gaps:
+            return self.documents.ids_at(self.rows)
         ids = np.full(len(self.rows), None, object)
         ids[self.rows >= 0] = self.documents.ids_at(self.rows[self.rows >= 0]).tolist()
         return ids
 
 
-Columns = Mapping[str, Reference | NDArray[Any] | list[Any]]
+Columns = Mapping[str, Reference | NDArray[Any] | LazyColumn | list[Any]]
 
 
 class Result(Sequence[Any]):
@@ -96,11 +101,11 @@ class Result(Sequence[Any]):
 
     def __init__(self, columns: Columns, *read: Documents) -> None:
         self._references: dict[str, Reference] = {}
-        self._columns: dict[str, NDArray[Any]] = {}
+        self._columns: dict[str, Any] = {}  #: arrays, or `LazyColumn`s
         for name, own in columns.items():
             if isinstance(own, Reference):
                 self._references[name] = own
-                own = own.ids() if own.gaps else own.documents.ids_at(own.rows)
+                own = own.ids()
             elif isinstance(own, list):
                 own = np.fromiter(own, object, len(own))
             self._columns[name] = own
@@ -245,12 +250,18 @@ class Links(Drawn):
     _kind = "pairs"
 
     def view(self) -> views.View:
-        cards, best = views.Cards(), np.argsort(-self._columns["score"], kind="stable")
+        cards, scores = views.Cards(), self._columns["score"]
+        best, linked = np.zeros(0, np.int64), 0
+        for start in range(0, len(self), _RANKED_BATCH):
+            own = scores[start : start + _RANKED_BATCH]
+            order = np.argsort(-np.append(scores[best], own), kind="stable")[: views.MOST_ROWS]
+            best = np.append(best, start + np.arange(len(own)))[order]
+            linked += int(np.count_nonzero(own))
         return {
             "kind": self._kind,
             "total": len(self),
-            "linked": int(np.count_nonzero(self._columns["score"])),
-            "rows": self._carded(best[: views.MOST_ROWS], cards),
+            "linked": linked,
+            "rows": self._carded(best, cards),
             "cards": cards.listed(rules=self._rules),
         }
 

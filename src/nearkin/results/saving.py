@@ -13,6 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from nearkin import backends
 from nearkin.errors import OutputError
 from nearkin.sources.files import compressed, endings
 from nearkin.sources.formats import readable
@@ -21,7 +22,7 @@ from nearkin.sources.tables import as_text
 
 Target = str | os.PathLike[str]
 
-_BATCH = 1 << 14
+_BATCH, _ROW_GROUP = 1 << 14, 1 << 16
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 1 << 20, 1 << 14, 32_767, 15
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -106,10 +107,12 @@ def write_jsonl(stream: IO[bytes], sheet: Sheet) -> None:
 
 
 def write_json(stream: IO[bytes], sheet: Sheet) -> None:
-    import io
-
-    write_jsonl(lines := io.BytesIO(), sheet)
-    stream.write(b"[\n" + lines.getvalue().rstrip(b"\n").replace(b"\n", b",\n") + b"\n]\n")
+    separator = b""
+    stream.write(b"[\n")
+    for lines in map(json_lines, _batches(sheet.records)):
+        stream.write(separator + lines[:-1].replace(b"\n", b",\n"))
+        separator = b",\n"
+    stream.write(b"\n]\n")
 
 
 def write_csv(stream: IO[bytes], sheet: Sheet, separator: str = ",") -> None:
@@ -126,19 +129,43 @@ def write_csv(stream: IO[bytes], sheet: Sheet, separator: str = ",") -> None:
 
 
 def write_parquet(stream: IO[bytes], sheet: Sheet) -> None:
+    """A column's type is known only at its end, so the rows are first kept as batches."""
     import pyarrow as pa
 
-    records = list(sheet.records)
-    columns = {name: arrow_array([own.get(name) for own in records]) for name in sheet.fields}
-    write_arrow(stream, pa.table(columns))
+    store, kept, types = backends.current().here, [], [list[Any]() for _ in sheet.fields]
+    for records in _batches(sheet.records, _ROW_GROUP):
+        arrays = [arrow_array([own.get(name) for own in records]) for name in sheet.fields]
+        kept.append(store.held(arrays))
+        for seen, array in zip(types, arrays, strict=True):
+            seen.append(array.type)
+    schema = pa.schema(zip(sheet.fields, map(_common_type, types), strict=True))
+
+    def table(arrays: list[Any]) -> Any:
+        cast = [
+            _as_texts(own.to_pylist()) if kind == pa.large_string() != own.type else own.cast(kind)
+            for own, kind in zip(arrays, schema.types, strict=True)
+        ]
+        return pa.table(cast, schema=schema)
+
+    write_arrow(stream, schema, (table(store.result(own)) for own in kept))
 
 
-def write_arrow(stream: IO[bytes], table: Any) -> None:
+def _common_type(types: list[Any]) -> Any:
     import pyarrow as pa
+
+    try:
+        schemas = [pa.schema([("", own)]) for own in [pa.null(), *types]]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        return pa.large_string()
+
+
+def write_arrow(stream: IO[bytes], schema: Any, tables: Iterable[Any]) -> None:
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(table, buffer := pa.BufferOutputStream())
-    stream.write(buffer.getvalue())
+    with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
+        for table in tables:
+            writer.write_table(table)
 
 
 def write_excel(stream: IO[bytes], sheet: Sheet) -> None:
@@ -191,15 +218,21 @@ def arrow_array(values: Any) -> Any:
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError, UnicodeEncodeError):
-        texts = (
-            None if own is None else _flat(own).encode(errors="backslashreplace") for own in values
-        )
-        return pa.array(list(texts), pa.large_string())
+        return _as_texts(values)
 
 
-def _batches(items: Iterable[Any]) -> Iterator[list[Any]]:
+def _as_texts(values: Any) -> Any:
+    import pyarrow as pa
+
+    texts = (
+        None if own is None else _flat(own).encode(errors="backslashreplace") for own in values
+    )
+    return pa.array(list(texts), pa.large_string())
+
+
+def _batches(items: Iterable[Any], size: int = _BATCH) -> Iterator[list[Any]]:
     remaining = iter(items)
-    return iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
+    return iter(lambda: list(itertools.islice(remaining, size)), [])
 
 
 def _flat(value: Any) -> str:

@@ -10,7 +10,10 @@ import contextlib
 import logging
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import TypeVar
 
+T = TypeVar("T")
+R = TypeVar("R")
 Advance = Callable[[float], None]
 
 
@@ -83,6 +86,24 @@ def holding(pairs: int) -> None:
 def progress(activity: str, total: float) -> contextlib.AbstractContextManager[Advance]:
     """Track a stage of work. The block gets a function to call with each amount done."""
     return _listener.get().progress(activity, total)
+
+
+def overheard(work: Callable[[T], R], item: T) -> tuple[R, list[str]]:
+    """A result with its notices, for a caller whose listener is in another process."""
+    notices: list[str] = []
+
+    class Recorder(Listener):
+        def notice(self, message: str) -> None:
+            notices.append(message)
+
+    with listening(Recorder()):
+        return work(item), notices
+
+
+def retold(result: R, notices: list[str]) -> R:
+    for message in notices:
+        notice(message)
+    return result
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

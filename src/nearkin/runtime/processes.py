@@ -34,12 +34,12 @@ def in_order(
 
         def finish(item: T, future: Any) -> R:
             try:
-                return work(item) if future is None else _retold(*future.result())
+                return work(item) if future is None else feedback.retold(*future.result())
             except pool.broken:
                 pass
             # Every queued item fails with the one at fault, which only a run alone can single out.
             with contextlib.closing(_Pool(1)) as alone, contextlib.suppress(pool.broken):
-                return _retold(*alone.submit(work, item).result())
+                return feedback.retold(*alone.submit(work, item).result())
             return crashed(item)
 
         for item in items:
@@ -63,24 +63,6 @@ def _may_start() -> bool:
     return not multiprocessing.current_process().daemon
 
 
-def _overheard(work: Callable[[T], R], item: T) -> tuple[R, list[str]]:
-    """A result with its notices, since the caller's listener is in another process."""
-    notices: list[str] = []
-
-    class Recorder(feedback.Listener):
-        def notice(self, message: str) -> None:
-            notices.append(message)
-
-    with feedback.listening(Recorder()):
-        return work(item), notices
-
-
-def _retold(result: R, notices: list[str]) -> R:
-    for message in notices:
-        feedback.notice(message)
-    return result
-
-
 class _Pool:
     """Starts on first use, and again after a crash. Unlike the standard library's pool, loky's
     does not run the caller's script again in each process."""
@@ -97,12 +79,12 @@ class _Pool:
         self.broken = loky.BrokenProcessPool
         if self._executor is not None:
             with contextlib.suppress(self.broken):
-                return self._executor.submit(_overheard, work, item)
+                return self._executor.submit(feedback.overheard, work, item)
         self._executor = loky.ProcessPoolExecutor(
             self._workers, initializer=_follow, initargs=(os.getpid(),)
         )
         with _holding_ctrl_c():  # the first item starts every process
-            return self._executor.submit(_overheard, work, item)
+            return self._executor.submit(feedback.overheard, work, item)
 
     def close(self) -> None:
         if self._executor is not None:

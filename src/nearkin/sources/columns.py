@@ -15,11 +15,13 @@ import numpy as np
 
 from nearkin.errors import InputError, OptionError
 from nearkin.options import InputOptions, TermOptions
+from nearkin.runtime import feedback
 from nearkin.sources import numbers
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.tables import (
     DocumentTable,
     MatrixTable,
+    RecordTable,
     Table,
     TextTable,
     as_text,
@@ -180,6 +182,28 @@ def select(table: Table, reading: Reading) -> Selection:
     return Selection(table, own, fields, guessed=table.keys[column], sole=sole)
 
 
+class Parts:
+    """Chooses the columns of a table that comes in parts, as if it were whole."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading, self.rows = reading, 0
+        self._header: list[str] = []
+
+    def select(self, table: Table) -> Selection:
+        if isinstance(table, RecordTable):
+            table.header = self._header = list(dict.fromkeys([*self._header, *table.header]))
+        selection = select(table, self.reading)
+        if selection.guessed:
+            note_guess(selection.guessed)
+            self.reading = dataclasses.replace(self.reading, columns=(selection.guessed,))
+        self.rows += len(table)
+        return selection
+
+
+def note_guess(column: str) -> None:
+    feedback.notice(f"Using the column {column!r} as the text; --column names another.")
+
+
 def gather(selections: Sequence[Selection], reading: Reading, *, from_files: bool) -> Documents:
     """Put tables end to end, and give every row its id."""
     ids: Any = []
@@ -213,7 +237,7 @@ def gather(selections: Sequence[Selection], reading: Reading, *, from_files: boo
 def written_ids(table: Table, ids: list[Any], first_row: int) -> list[str]:
     """A table's ids as text. `first_row` is what a message calls the first."""
     written = as_texts(ids)
-    if not isinstance(table, DocumentTable):
+    if not table.of_files:
         written = list(map(str.strip, written))
     if "" in written:
         raise InputError(

@@ -64,6 +64,9 @@ class Documents:
     def text(self, row: int) -> str:
         return " | ".join(own.texts[row] for own in self.fields)
 
+    def texts(self, rows: Rows) -> Iterator[str]:
+        return map(" | ".join, zip(*(own.texts.each(rows) for own in self.fields), strict=True))
+
     def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
         """The cells of these ascending rows, as they came."""
         start = 0

@@ -7,11 +7,12 @@ import contextlib
 import importlib
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO, Any
 
 from nearkin.errors import InputError, NearkinError
+from nearkin.sources import remote
 
 MIB = 1 << 20
 #: A compressed file or archive may expand to this many times its size, or to the size below.
@@ -70,6 +71,11 @@ class File:
     allowance: Allowance = field(init=False)
     most: float = float("inf")  #: the limit on its size, once decompressed
     first_line: int = 1  #: what messages call the first line of `content`
+    location: str = ""  #: an address or absolute path, where `name` may not lead to it
+    row_groups: Sequence[int] | None = None  #: of Parquet: those to read, if not all
+    #: Of a part: the encoding that the whole came in, and whether another part precedes it.
+    came_in: str | None = None
+    continues: bool = False
 
     def __post_init__(self) -> None:
         self.ending, self.compression = endings(self.name)
@@ -81,20 +87,32 @@ class File:
         with blamed(name):
             return cls(name, os.stat(name).st_size, None, os.path.basename(name), encoding)
 
-    def part(self, content: bytes, first_line: int) -> File:
+    def stamp(self) -> Any:
+        """It changes when a file on the disk does."""
+        if self.content is None and not remote.is_remote(self.location):
+            with contextlib.suppress(OSError):
+                status = os.stat(self.location or self.name)
+                return status.st_size, status.st_mtime_ns
+        return None
+
+    def part(self, content: bytes, first_line: int, came_in: str | None = None) -> File:
         """A file of the same name that holds some of this one's lines, in UTF-8."""
         part = File(self.name, len(content), content, self.shard, "utf-8", first_line=first_line)
         part.ending, part.compression = self.ending, ""
+        part.came_in, part.continues = came_in, first_line > 1
         return part
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The decompressed stream. Its reader answers for the allowance."""
-        with (
-            open(self.name, "rb") if self.content is None else io.BytesIO(self.content) as raw,
-            compressed(raw, self.compression, "rb") as stream,
-        ):
+        with self._raw() as raw, compressed(raw, self.compression, "rb") as stream:
             yield stream
+
+    def _raw(self) -> IO[bytes]:
+        if self.content is not None:
+            return io.BytesIO(self.content)
+        place = self.location or self.name
+        return remote.opened(place) if remote.is_remote(self.location) else open(place, "rb")
 
     def read(self) -> bytes:
         too_large = not self.compression and self.size > self.most
@@ -154,6 +172,11 @@ class File:
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + self.first_line
             raise self.undecodable(encoding, line) from None
+
+    def encode(self, text: str, encoding: str) -> bytes:
+        """As this file had it. Only a first part gets a byte-order mark."""
+        encoder = codecs.getincrementalencoder(self.came_in or encoding)()
+        return encoder.encode("") * (not self.continues) + encoder.encode(text, final=True)
 
     def undecodable(self, encoding: str, line: int) -> InputError:
         return InputError(

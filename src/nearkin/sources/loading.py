@@ -8,16 +8,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nearkin.errors import InputError
-from nearkin.options import FilePath, Source
+from nearkin.options import FilePath, Source, TypedPath
 from nearkin.runtime import feedback
-from nearkin.sources import formats, streams
-from nearkin.sources.columns import Reading, Selection, gather, select
+from nearkin.sources import formats, remote, streaming, streams
+from nearkin.sources.columns import Reading, Selection, gather, note_guess, select
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import File, endings
 from nearkin.sources.objects import refuse_file_names, table_of
 from nearkin.sources.reading import of_one_kind, read_all
 from nearkin.sources.tables import DocumentTable, Table, TextTable
-from nearkin.sources.walking import Found, Skipped, Unread, walk
+from nearkin.sources.walking import Found, Skipped, Unread, walk, walk_remotely
 
 
 def load(source: Source, reading: Reading) -> Documents:
@@ -32,12 +32,16 @@ def _load(source: Source, reading: Reading) -> Documents:
         source = list(source)
     if paths := paths_in(source):
         return _load_paths(paths, reading)
+    if type(source).__module__.startswith("dask") and hasattr(source, "partitions"):
+        return gather([streaming.of_frame(source, reading)], reading, from_files=False)
     return gather([select(object_table(source, reading), reading)], reading, from_files=False)
 
 
 def paths_in(source: Source) -> Sequence[FilePath]:
     """The paths that a source consists of, or none."""
     items = source if isinstance(source, list | tuple) else [source]
+    if items and all(type(own).__module__ == "fsspec.core" for own in items):
+        return [TypedPath(own.full_name) for own in items]
     return items if all(isinstance(own, os.PathLike) for own in items) else ()
 
 
@@ -83,6 +87,8 @@ def recognised(file: File, reading: Reading) -> File:
 
 def files_at(path: FilePath, reading: Reading) -> list[Found]:
     """A file, or those under a folder."""
+    if remote.is_remote(os.fspath(path)):
+        return list(walk_remotely(os.fspath(path), formats.readable, reading.encoding))
     if os.path.isdir(path):
         return list(walk(os.fspath(path), formats.readable, reading.encoding))
     return [_named_file(path, reading)]
@@ -91,31 +97,16 @@ def files_at(path: FilePath, reading: Reading) -> list[Found]:
 def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
     found = each_once([own for path in paths for own in files_at(path, reading)])
     reading = of_one_kind(found, reading)
-    tables: list[Table] = []
-    unread: list[Unread] = []
-    skipped: list[str] = []
-    for outcome in (own for _, outcomes in read_all(found, reading) for own in outcomes):
-        if isinstance(outcome, Skipped):
-            skipped.append(outcome.name)
-        elif isinstance(outcome, Unread):
-            unread.append(outcome)
-        elif (
-            isinstance(outcome, DocumentTable) and tables and isinstance(tables[-1], DocumentTable)
-        ):
-            tables[-1].documents += outcome.documents  # a run of documents is one table
-        else:
-            tables.append(outcome)
-    selections: list[Selection] = []
-    for table in tables:
-        try:
-            selections.append(select(table, reading))
-        except InputError as error:
-            unread.append(Unread(table.name, error))
-
-    report(bool(selections), unread, skipped, paths)
+    read = streaming.of_files if streaming.is_due(found, reading) else _read_whole
+    outcomes = list(read(found, reading))
+    selections = [own for own in outcomes if isinstance(own, Selection)]
+    unread = [own for own in outcomes if isinstance(own, Unread)]
+    report(
+        bool(selections), unread, [own.name for own in outcomes if isinstance(own, Skipped)], paths
+    )
     for name in dict.fromkeys(own.guessed for own in selections if own.guessed):
         note_guess(name)
-    if len(selections) == 1 and isinstance(table := selections[0].table, DocumentTable):
+    if len(selections) == 1 and (table := selections[0].table).of_files:
         hint = "; --lines makes each of its lines one" * (table.ending in (".txt", ""))
         if len(table) == 1 and not reading.images:
             feedback.notice(f"{table.name} is one document{hint}.")
@@ -126,16 +117,30 @@ def _load_paths(paths: Sequence[FilePath], reading: Reading) -> Documents:
     return documents
 
 
+def _read_whole(found: Sequence[Found], reading: Reading) -> Iterator[Selection | Skipped | Unread]:
+    tables: list[Table] = []
+    for outcome in (own for _, outcomes in read_all(found, reading) for own in outcomes):
+        if not isinstance(outcome, Table):
+            yield outcome
+        elif (
+            isinstance(outcome, DocumentTable) and tables and isinstance(tables[-1], DocumentTable)
+        ):
+            tables[-1].documents += outcome.documents  # a run of documents is one table
+        else:
+            tables.append(outcome)
+    for table in tables:
+        try:
+            yield select(table, reading)
+        except InputError as error:
+            yield Unread(table.name, error)
+
+
 def each_once(found: list[Found]) -> list[Found]:
     """A file that two sources reach is not its own duplicate."""
     first: dict[Any, Found] = {}
     for own in found:
         first.setdefault(os.path.realpath(own.name), own)
     return list(first.values())
-
-
-def note_guess(column: str) -> None:
-    feedback.notice(f"Using the column {column!r} as the text; --column names another.")
 
 
 def report(

@@ -26,22 +26,23 @@ def text_parts(
 
     `lone_returns` says whether its reader takes a carriage return by itself for a line's end.
     """
-    line, parts = 1, _recut(_as_utf8(file), cut)
+    encodings = ["ascii"]
+    line, parts = 1, _recut(_as_utf8(file, encodings), cut)
     for content in itertools.chain([next(parts, b"")], parts):
-        yield file.part(content, line)
+        yield file.part(content, line, encodings[-1])
         line += content.count(b"\n")
         if lone_returns and b"\r" in content:
             line += content.count(b"\r") - content.count(b"\r\n")
 
 
-def _as_utf8(file: File) -> Iterator[bytes]:
+def _as_utf8(file: File, encodings: list[str]) -> Iterator[bytes]:
     """As in a file that is read whole, the first text that is not ASCII tells the encoding. That
-    text may begin at the very end of a piece, so the next is looked at too."""
+    text may begin at the very end of a piece, so the next is looked at too. `encodings` is told."""
     encoding, decoder, line = "ascii", None, 1
     pieces = itertools.pairwise(itertools.chain(_pieces(file), [b""]))
     for number, (piece, following) in enumerate(pieces):
         if encoding == "ascii" and not (number and piece.isascii()):
-            encoding = file.encoding_of(piece + following)
+            encodings.append(encoding := file.encoding_of(piece + following))
             if encoding not in ("ascii", "utf-8", "utf-8-sig"):
                 decoder = codecs.getincrementaldecoder(encoding)()
         try:

@@ -23,7 +23,7 @@ def preferred_order(documents: Documents, prefer: str | None) -> Rows:
     if prefer == "longest":
         if not documents.fields:
             raise InputError("--prefer longest needs texts, and the source is ready vectors.")
-        lengths = [len(documents.text(row).strip()) for row in range(len(documents))]
+        lengths = [len(text.strip()) for text in documents.texts(np.arange(len(documents)))]
         return np.argsort(-np.array(lengths, np.int64), kind="stable")
     name = prefer.removesuffix(":lowest")
     values = [_values(table, table.require(name)) for table in documents.tables if len(table)]

@@ -47,6 +47,8 @@ class Table(abc.ABC):
     stored: Any = None
     #: Writes these rows in the format that it came in, where plain records would lose something.
     rewrite: Callable[[Rows], bytes] | None = None
+    #: Its columns' types, if it came as Arrow.
+    schema: Any = None
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
@@ -58,6 +60,13 @@ class Table(abc.ABC):
     @abc.abstractmethod
     def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
         """These rows as they came, under `keys`."""
+
+    def pieces(self, rows: Rows) -> Iterator[tuple[Table, Rows]]:
+        """These ascending rows, as those of tables that are in memory."""
+        yield self, rows
+
+    def rewritten(self, rows: Rows) -> Iterator[bytes]:
+        return (part.rewrite(own) for part, own in self.pieces(rows) if part.rewrite)
 
     def texts(self, columns: Sequence[int]) -> Texts:
         """These columns' cells as text, each on a line of its own."""
@@ -76,7 +85,7 @@ class Table(abc.ABC):
         """Each row's section, and the sections by number."""
         return itertools.repeat(0), {0: Section(self.name, self.separator)}
 
-    @property
+    @functools.cached_property
     def of_files(self) -> bool:
         """Whether each row is a file: its path and its text."""
         return self.header == ["path", "text"] and bool(
@@ -239,6 +248,7 @@ class RecordTable(Table):
 class ArrowTable(Table):
     def __init__(self, name: str, table: Any) -> None:
         self.name, self.arrow, self.header = name, table, list(table.column_names)
+        self.schema = table.schema
 
     def __len__(self) -> int:
         return int(self.arrow.num_rows)

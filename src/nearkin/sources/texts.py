@@ -5,13 +5,22 @@ from __future__ import annotations
 import abc
 import bisect
 import functools
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.backends import Backend, Handle
+from nearkin.runtime import threads
+from nearkin.runtime.arrays import Rows
+
 Encoded = tuple[NDArray[np.uint8], NDArray[np.int64]]
+#: A handle of some `Texts`, and their size.
+Chunk = tuple[Handle, int]
+
+_BATCH = 1 << 13
 
 
 class Texts(abc.ABC):
@@ -34,6 +43,47 @@ class Texts(abc.ABC):
     @abc.abstractmethod
     def encode(self, rows: slice) -> Encoded:
         """Read-only UTF-8 and offsets: the i-th of `rows` is `data[offsets[i]:offsets[i + 1]]`."""
+
+    def at(self, rows: Rows) -> list[str]:
+        """Several texts, in one go where that is quicker."""
+        return list(map(self.__getitem__, rows.tolist()))
+
+    def each(self, rows: Rows) -> Iterator[str]:
+        """The same, without holding them all."""
+        for start in range(0, len(rows), _BATCH):
+            yield from self.at(rows[start : start + _BATCH])
+
+    def chunks(self, backend: Backend, most: float) -> list[Chunk]:
+        """All the texts, in runs of about that size."""
+        return [
+            (backend.sent(EncodedTexts.of, self, rows), int(self.sizes[rows].sum()))
+            for rows in threads.cut(self.sizes, most)
+        ]
+
+
+class EncodedTexts(Texts):
+    """Two arrays and nothing else, so that they are cheap to keep and to send."""
+
+    def __init__(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> None:
+        self._data, self._offsets = data, offsets
+
+    @classmethod
+    def of(cls, texts: Texts, rows: slice) -> EncodedTexts:
+        if rows.start == rows.stop:
+            return cls(np.zeros(0, np.uint8), np.zeros(1, np.int64))
+        data, offsets = texts.encode(rows)
+        return cls(data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def __getitem__(self, row: int) -> str:
+        text = self._data[self._offsets[row] : self._offsets[row + 1]].tobytes()
+        return text.removeprefix(b"\0").decode(errors="replace")
+
+    def _lengths(self) -> NDArray[np.int64]:
+        return np.diff(self._offsets)
+
+    def encode(self, rows: slice) -> Encoded:
+        self._data.flags.writeable = False
+        return self._data, self._offsets[rows.start : rows.stop + 1]
 
 
 class ListTexts(Texts):
@@ -118,6 +168,18 @@ class ChainedTexts(Texts):
         part = bisect.bisect_right(self._starts, row) - 1
         return self._parts[part][row - self._starts[part]]
 
+    def at(self, rows: Rows) -> list[str]:
+        owners, texts = (
+            np.searchsorted(self._starts, rows, "right") - 1,
+            np.empty(len(rows), object),
+        )
+        for part in np.unique(owners).tolist():
+            texts[owners == part] = self._parts[part].at(rows[owners == part] - self._starts[part])
+        return list(texts)
+
+    def chunks(self, backend: Backend, most: float) -> list[Chunk]:
+        return [chunk for part in self._parts for chunk in part.chunks(backend, most)]
+
     def _lengths(self) -> NDArray[np.int64]:
         return np.concatenate([np.ones(0, np.int64), *(part.sizes for part in self._parts)]) - 1
 
@@ -131,6 +193,35 @@ class ChainedTexts(Texts):
             edges.append(offsets[1:] - offsets[0] + edges[-1][-1])
             row = stop
         return np.frombuffer(b"".join(pieces), np.uint8), np.concatenate(edges)
+
+
+class KeptTexts(Texts):
+    """Texts that a back end keeps: those at `field` in a list of `EncodedTexts`."""
+
+    def __init__(self, backend: Backend, kept: Handle, field: int, sizes: Rows) -> None:
+        self._backend, self._kept, self._field, self._sizes = backend, kept, field, sizes
+
+    def __getitem__(self, row: int) -> str:
+        return self.at(np.array([row]))[0]
+
+    def at(self, rows: Rows) -> list[str]:
+        return self._backend.result(self._backend.task(Texts.at, self._texts(), rows))
+
+    def chunks(self, backend: Backend, most: float) -> list[Chunk]:
+        runs = threads.cut(self._sizes, most)
+        return [(self._run(rows), int(self._sizes[rows].sum())) for rows in runs]
+
+    def _lengths(self) -> NDArray[np.int64]:
+        return self._sizes - 1
+
+    def encode(self, rows: slice) -> Encoded:
+        return self._backend.result(self._run(rows)).encode(slice(0, rows.stop - rows.start))
+
+    def _texts(self) -> Handle:
+        return self._backend.task(operator.getitem, self._kept, self._field)
+
+    def _run(self, rows: slice) -> Handle:
+        return self._backend.task(EncodedTexts.of, self._texts(), rows)
 
 
 def _buffers(array: Any) -> Encoded:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
 from nearkin.errors import InputError
+from nearkin.sources import remote
 from nearkin.sources.files import File, blamed, damaged, names_no_format
 from nearkin.sources.streams import identify
 
@@ -67,6 +68,18 @@ def walk(root: str, wanted: Wanted, encoding: str | None) -> Iterator[Found]:
                     yield Skipped(path)
         except InputError as error:
             yield Unread(path, error)
+
+
+def walk_remotely(address: str, wanted: Wanted, encoding: str | None) -> Iterator[Found]:
+    """As `walk`. Spark's `_SUCCESS` and the like are hidden too."""
+    with blamed(address):
+        listed = list(remote.listed(address))
+    for name, size, inner in listed:
+        if inner and not all(_visible(own) and own[0] != "_" for own in inner.parts):
+            continue
+        shard = str(inner or PurePosixPath(name).name)
+        file = File(name, size, None, shard, encoding, incidental=bool(inner), location=name)
+        yield file if wanted(name) or not inner else Skipped(name)
 
 
 def unpack(found: Found, wanted: Wanted, depth: int = 0) -> Iterator[Found]:

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from nearkin.errors import InputError
 from nearkin.options import InputOptions, Source
 from nearkin.sources import formats, loading
-from nearkin.sources.columns import Reading, Selection, select
+from nearkin.sources.columns import Parts, Reading, Selection, select
 from nearkin.sources.documents import Documents
-from nearkin.sources.tables import RecordTable, Table
+from nearkin.sources.tables import Table
 from nearkin.store import intake, rows
 from nearkin.store.change import Change
 from nearkin.store.holdings import Holding, Holdings, Inheritance, Origin
@@ -196,21 +196,3 @@ class Adding:
                 f"{table.name} gives it other content. Nothing was added. Use --replace to "
                 f"overwrite it, or {both} to keep both."
             )
-
-
-class Parts:
-    """Chooses the columns of a table that comes in parts, as if it were whole."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.reading, self.rows = reading, 0
-        self._header: list[str] = []
-
-    def select(self, table: Table) -> Selection:
-        if isinstance(table, RecordTable):
-            table.header = self._header = list(dict.fromkeys([*self._header, *table.header]))
-        selection = select(table, self.reading)
-        if selection.guessed:
-            loading.note_guess(selection.guessed)
-            self.reading = dataclasses.replace(self.reading, columns=(selection.guessed,))
-        self.rows += len(table)
-        return selection

@@ -18,9 +18,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from nearkin.errors import InputError, OutputError
+from nearkin.errors import InputError, OutputError, damaged
 from nearkin.runtime import feedback
-from nearkin.store.faults import code_of, damaged, explained
+from nearkin.store.faults import code_of, explained
 
 FILE = "catalogue.sqlite"
 FORMAT = 1

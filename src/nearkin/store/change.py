@@ -15,20 +15,21 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.backends.arrays import Arrays
 from nearkin.errors import InputError
 from nearkin.join.postings import MOST_ROWS
 from nearkin.runtime import feedback
 from nearkin.sources.records import from_json
 from nearkin.store import holdings, merging, norms, rows
-from nearkin.store.arrays import Arrays, Shelf
 from nearkin.store.catalogue import Transaction
 from nearkin.store.documents import StoredTexts
 from nearkin.store.encodings import StoredEncodings, texts_in
 from nearkin.store.manifest import Part
 from nearkin.store.merging import Run
 from nearkin.store.segments import Remains, Segment, segment_arrays
+from nearkin.store.shelf import Shelf
 from nearkin.store.snapshot import Snapshot
-from nearkin.text.counting import count_terms
+from nearkin.text.jobs import counted
 from nearkin.weights.presets import recipe
 from nearkin.weights.weighting import Weighting
 
@@ -207,7 +208,7 @@ class Change:
         ids = ids or rows.read(self.transaction, numbers, texts=False).ids
         used = self.manifest.recipe
         texts = StoredTexts(self._texts, run.numbers, run.sizes)
-        blocks = count_terms(texts, used.terms, advance, merging.MOST_BYTES) if used else ()
+        blocks = counted(texts, used.terms, advance, merging.MOST_BYTES) if used else ()
         weighting = used.weighting if used else Weighting()
         content = segment_arrays(run.numbers, run.sizes, ids, blocks, weighting)
         return Remains.of(Segment(self._write("segment", content)))

@@ -6,12 +6,12 @@ import itertools
 
 import numpy as np
 
+from nearkin.errors import damaged
 from nearkin.runtime import feedback
 from nearkin.store import rows, stories
 from nearkin.store.catalogue import TABLES, Transaction
 from nearkin.store.documents import batches_of
 from nearkin.store.encodings import StoredEncodings, keys_in_use
-from nearkin.store.faults import damaged
 from nearkin.store.snapshot import Snapshot
 
 

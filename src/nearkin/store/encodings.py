@@ -12,10 +12,10 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from nearkin.errors import damaged
 from nearkin.store import rows
 from nearkin.store.catalogue import Catalogue, Transaction
 from nearkin.store.documents import batches_of
-from nearkin.store.faults import damaged
 from nearkin.store.manifest import Manifest
 from nearkin.store.snapshot import Snapshot
 

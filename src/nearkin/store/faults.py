@@ -5,17 +5,9 @@ from __future__ import annotations
 import os
 import sqlite3
 
-from nearkin.errors import InputError, NearkinError, OutputError
+from nearkin.errors import InputError, NearkinError, OutputError, damaged
 
 _UNSOUND = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
-
-
-def damaged(path: str, cause: str) -> InputError:
-    remedy = "Restore the index from a copy, or add its sources to a new one."
-    if not path.endswith(".sqlite"):
-        folder = os.path.dirname(path)
-        remedy = f"nearkin add {folder} --rebuild makes it again from the stored texts."
-    return InputError(f"{path} is damaged: {cause}. {remedy}")
 
 
 def code_of(error: sqlite3.Error) -> int:

@@ -6,15 +6,15 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from nearkin.errors import InputError, NearkinError
+from nearkin.errors import InputError, NearkinError, damaged
 from nearkin.runtime import feedback
-from nearkin.store.arrays import Shelf
 from nearkin.store.catalogue import FILE, SCHEMA, Catalogue, Transaction
 from nearkin.store.change import Change
 from nearkin.store.documents import StoredDocuments
 from nearkin.store.encodings import StoredEncodings, keys_in_use
-from nearkin.store.faults import damaged, explained
+from nearkin.store.faults import explained
 from nearkin.store.manifest import Manifest
+from nearkin.store.shelf import Shelf
 from nearkin.store.snapshot import Snapshot
 
 

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from nearkin.errors import damaged
 from nearkin.options import InputOptions
 from nearkin.sources.tables import Section
 from nearkin.store.catalogue import Transaction
-from nearkin.store.faults import damaged
 
 #: The reading of a holding that never lapses: a feed moves on, and its entries stay.
 LASTING = 1 << 62

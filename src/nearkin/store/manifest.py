@@ -8,13 +8,13 @@ from typing import Any, cast
 
 import msgspec
 
+from nearkin.backends.arrays import Receipt
+from nearkin.errors import damaged
 from nearkin.neural.encoding import Encoder
 from nearkin.options import Options
 from nearkin.runtime import feedback
 from nearkin.sources.texts import ListTexts
-from nearkin.store.arrays import Receipt
 from nearkin.store.catalogue import Transaction
-from nearkin.store.faults import damaged
 from nearkin.weights.presets import Recipe, recipe
 
 

@@ -11,14 +11,14 @@ from typing import NamedTuple, cast
 from nearkin.errors import InputError
 from nearkin.options import FilePath, InputOptions, TypedPath
 from nearkin.sources import loading
-from nearkin.sources.columns import Reading, Selection
+from nearkin.sources.columns import Parts, Reading, Selection
 from nearkin.sources.files import File
 from nearkin.sources.images import decoded
 from nearkin.sources.reading import Outcome, of_one_kind, read_all
 from nearkin.sources.tables import DocumentTable
 from nearkin.sources.walking import Found, Skipped, Unread
 from nearkin.sources.web import Address, Fetched
-from nearkin.store.adding import Adding, Delivery, Parts
+from nearkin.store.adding import Adding, Delivery
 from nearkin.store.holdings import Origin, stamp_of
 from nearkin.store.intake import ContentIds
 

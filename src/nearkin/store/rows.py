@@ -8,10 +8,9 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from nearkin.errors import InputError
+from nearkin.errors import InputError, damaged
 from nearkin.sources.records import from_json
 from nearkin.store.catalogue import Transaction
-from nearkin.store.faults import damaged
 
 #: Between the texts of a document that has several.
 FIELD_SEPARATOR = b"\0"

@@ -10,12 +10,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.backends.arrays import Arrays
 from nearkin.join.postings import ROW_SHIFT, Postings, with_head
 from nearkin.runtime import jit, simd, threads
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import ABSENT, Keys, Numbers, first_at_least
-from nearkin.store.arrays import Arrays
 from nearkin.text.counting import Counts
 from nearkin.text.words import NEWLINE
 from nearkin.weights.weighting import Placed, Vocabulary, Weighting

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.backends.arrays import Arrays, Receipt
 from nearkin.join.postings import Block
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.store import norms
-from nearkin.store.arrays import Arrays, Receipt, Shelf
 from nearkin.store.manifest import Manifest
 from nearkin.store.segments import Remains, Segment
+from nearkin.store.shelf import Shelf
 
 
 class Snapshot:

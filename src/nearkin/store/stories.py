@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.errors import OutputError
+from nearkin.errors import OutputError, damaged
 from nearkin.runtime.arrays import Rows
 from nearkin.store.catalogue import Transaction
 from nearkin.store.change import Change
-from nearkin.store.faults import damaged
 from nearkin.store.manifest import Stories
 
 

@@ -37,9 +37,9 @@ from nearkin.store.loading import load
 from nearkin.tasks import image_copies
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.tasks.lookup import Found, Wanted, look_up
-from nearkin.weights.combining import within_blocks
-from nearkin.weights.matrices import Vectors
-from nearkin.weights.space import embed, note_blanks
+from nearkin.weights.parted import AnyVectors
+from nearkin.weights.parted_space import embed_at_any_size, within_blocks
+from nearkin.weights.space import Space, embed, note_blanks
 
 DEFAULT_THRESHOLD = 0.95
 #: More pairs than this for each row means that large groups of copies are being paired in vain.
@@ -55,7 +55,7 @@ class Duplicates(Drawn):
 
     def view(self) -> views.View:
         """The largest groups, and the scores of all."""
-        cards, kept = views.Cards(), self._references["kept"].rows
+        cards, kept = views.Cards(), self._references["kept"].rows[:]
         order = np.lexsort((kept, -np.bincount(kept)[kept]))
         hundredths = np.rint(self._columns["score"] * MILLION).astype(np.int64) // (MILLION // 100)
         return {
@@ -155,16 +155,17 @@ def _within(
     options: Options,
 ) -> Found:
     order = preferred_order(documents, prefer)
-    space = embed(documents, options, "wording", named=explain)
+    space = embed_at_any_size(documents, options, "wording", named=explain)
     if space.thumbnails and prefer == "longest":
         order = largest_first(space.thumbnails[0])
     blocks = block_codes((documents, block)) if block else None
-    if threshold is None and space.thumbnails:
+    if threshold is None and isinstance(space, Space) and space.thumbnails:
         found = image_copies.within(documents, space, order, blocks[0] if blocks else None)
     else:
         ranked = within_blocks([space.source], blocks)[0] if blocks else space.source
         ranked = ranked if prefer is None else ranked.take(order)
-        found = duplicates(ranked, np.arange(len(order)), _least(threshold))
+        rows, ranked = join.contenders(ranked, _least(threshold))
+        found = duplicates(ranked, np.arange(len(rows)), _least(threshold)).renumbered(rows, rows)
     found = found.renumbered(order, order).ordered()
     terms = explain_pairs(space, space.source, found) if explain else None
     return Found(found, space.source.blank, terms)
@@ -190,7 +191,7 @@ def _least(threshold: float | None) -> float:
     return DEFAULT_THRESHOLD if threshold is None else threshold
 
 
-def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:
+def duplicates(vectors: AnyVectors, rows: Rows, threshold: float) -> Pairs:
     """Each duplicate among the ascending `rows`, with its closest earlier kept row.
 
     Where there are too many pairs to list, the first half is settled first. Its few kept rows
@@ -216,7 +217,7 @@ def duplicates(vectors: Vectors, rows: Rows, threshold: float) -> Pairs:
     return Pairs.concatenate([in_first, across, in_second, closer]).best(1)
 
 
-def _closest_earlier(vectors: Vectors, rows: Rows, kept: Rows, threshold: float) -> Pairs:
+def _closest_earlier(vectors: AnyVectors, rows: Rows, kept: Rows, threshold: float) -> Pairs:
     """For each of `rows`, the best of the `kept` rows before it. Both are ascending."""
     if not len(rows) or not len(kept) or kept[0] > rows[-1]:
         return Pairs.concatenate([])

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from nearkin.join import Pairs
 from nearkin.results.result import Share
 from nearkin.runtime.arrays import Floats
-from nearkin.weights.matrices import Vectors
-from nearkin.weights.space import Space
+from nearkin.weights.parted import AnyVectors
+from nearkin.weights.parted_space import AnySpace
 
 T = TypeVar("T")
 Entries = tuple[NDArray[Any], Floats]
@@ -22,12 +22,11 @@ Entries = tuple[NDArray[Any], Floats]
 EXPLAINED_TERMS = 10
 
 
-def explain_pairs(space: Space, left: Vectors, pairs: Pairs) -> list[list[Share]]:
+def explain_pairs(space: AnySpace, left: AnyVectors, pairs: Pairs) -> list[list[Share]]:
     """The largest shares of each score, between rows of `left` and of the space's source."""
     if space.opaque:
         return [[] for _ in range(pairs.size)]
-    rows = zip(pairs.left.tolist(), pairs.right.tolist(), strict=True)
-    shared = (products(left.row(a), space.source.row(b)) for a, b in rows)
+    shared = map(products, left.rows(pairs.left), space.source.rows(pairs.right))
     return heaviest(
         space, shared, EXPLAINED_TERMS, lambda term, share: Share(term, round(share, 6))
     )
@@ -41,7 +40,7 @@ def products(a: Entries, b: Entries) -> Entries:
 
 
 def heaviest(
-    space: Space, rows: Iterable[Entries], most: int | None, make: Callable[[str, float], T]
+    space: AnySpace, rows: Iterable[Entries], most: int | None, make: Callable[[str, float], T]
 ) -> list[list[T]]:
     """Each row's largest entries, named. Among equals, the one that its text has first."""
     if space.opaque:

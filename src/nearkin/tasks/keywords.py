@@ -25,10 +25,11 @@ _HEADLINE_CHARACTERS = 160
 def headlines(documents: Documents, rows: Rows) -> NDArray[Any]:
     """Each document's title, or its first line. One without text has its id."""
     lines = np.array(list(map(str, documents.ids_at(rows))), object)
-    for place, row in enumerate(rows.tolist() if documents.fields and not documents.images else ()):
-        first = re.search(
-            rf"[^\n]{{0,8}}?\w[^\n]{{0,{_HEADLINE_CHARACTERS}}}", documents.fields[0].texts[row]
-        )
+    texts = (
+        documents.fields[0].texts.each(rows) if documents.fields and not documents.images else ()
+    )
+    for place, text in enumerate(texts):
+        first = re.search(rf"[^\n]{{0,8}}?\w[^\n]{{0,{_HEADLINE_CHARACTERS}}}", text)
         line = " ".join(first[0].split()) if first else ""
         if len(line) > _HEADLINE_CHARACTERS:
             line = line[: _HEADLINE_CHARACTERS - 1].rsplit(" ", 1)[0] + "…"

@@ -18,8 +18,10 @@ from nearkin.sources.texts import ListTexts
 from nearkin.store.searching import Probe, postings_of
 from nearkin.store.snapshot import Snapshot
 from nearkin.tasks.evidence import explain_pairs
-from nearkin.weights.combining import blend, drawn_towards, within_blocks
+from nearkin.weights.combining import blend, drawn_towards
 from nearkin.weights.matrices import Vectors
+from nearkin.weights.parted import AnyVectors
+from nearkin.weights.parted_space import AnySpace, embed_at_any_size, within_blocks
 from nearkin.weights.space import Space, check_comparable, embed, note_blanks
 
 Flags = NDArray[np.bool_]
@@ -58,12 +60,14 @@ def look_up(
     if not wanted.blocks and (snapshot := postings_of(documents, options, default)):
         return _in_postings(snapshot, documents, asked, wanted)
     queries = asked if isinstance(asked, Documents) else None
-    space = embed(documents, options, default, queries, named=wanted.explain)
+    space: AnySpace
+    if queries is None or wanted.expand:
+        space = embed(documents, options, default, queries, named=wanted.explain)
+        left: AnyVectors = _drawn(space, asked, wanted)
+    else:
+        space = embed_at_any_size(documents, options, default, queries, named=wanted.explain)
+        left = space.queries
     note_blanks(space.source.blank, documents)
-    left = _left(space, asked)
-    if wanted.expand:
-        first = join.nearest_among(left, space.source, _FEEDBACK_HITS, 0, wanted.allowed)
-        left = _expanded(left, space.source, first)
     a, b = (
         within_blocks([left, space.source], wanted.blocks)
         if wanted.blocks
@@ -71,6 +75,14 @@ def look_up(
     )
     found = join.nearest_among(a, b, wanted.k, wanted.threshold, wanted.allowed)
     return Found(found, left.blank, explain_pairs(space, left, found) if wanted.explain else None)
+
+
+def _drawn(space: Space, asked: Documents | Examples, wanted: Wanted) -> Vectors:
+    left = _left(space, asked)
+    if not wanted.expand:
+        return left
+    first = join.nearest_among(left, space.source, _FEEDBACK_HITS, 0, wanted.allowed)
+    return _expanded(left, space.source, first)
 
 
 def _left(space: Space, asked: Documents | Examples) -> Vectors:

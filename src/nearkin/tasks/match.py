@@ -35,8 +35,8 @@ from nearkin.sources.tables import MatrixTable, loosely
 from nearkin.store.loading import load
 from nearkin.tasks import thresholds
 from nearkin.tasks.evidence import explain_pairs
-from nearkin.weights.combining import within_blocks
-from nearkin.weights.space import embed, note_blanks
+from nearkin.weights.parted_space import embed_at_any_size, within_blocks
+from nearkin.weights.space import note_blanks
 
 DEFAULT_THRESHOLD = 0.6
 _SHOWN = ("left", "right", "score", "margin", "terms")
@@ -87,7 +87,7 @@ def match(
     if one_to_one and k > 1:
         raise OptionError("--one-to-one gives each row one link. Leave out -k.")
     ours, theirs = _sides(left, right, Reading.of(options), listed(block))
-    space = embed(theirs, options, "spelling", ours, named=explain, shared=True)
+    space = embed_at_any_size(theirs, options, "spelling", ours, named=explain, shared=True)
     note_blanks(space.queries.blank, ours, "left row")
     note_blanks(space.source.blank, theirs, "right row")
     a, b = space.queries, space.source

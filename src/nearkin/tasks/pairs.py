@@ -3,6 +3,8 @@
 import dataclasses
 from typing import Annotated, Any, Unpack
 
+import numpy as np
+
 from nearkin import join
 from nearkin.errors import OptionError
 from nearkin.options import (
@@ -20,14 +22,15 @@ from nearkin.options import (
     listed,
     verb,
 )
+from nearkin.results.columns import pair_columns
 from nearkin.results.result import Links, Reference
 from nearkin.sources.blocks import block_codes
 from nearkin.sources.columns import Reading
 from nearkin.store.loading import load
 from nearkin.tasks.evidence import explain_pairs
 from nearkin.tasks.passages import passage_pairs, phrases_of
-from nearkin.weights.combining import within_blocks
-from nearkin.weights.space import embed, note_blanks
+from nearkin.weights.parted_space import embed_at_any_size, within_blocks
+from nearkin.weights.space import note_blanks
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -78,18 +81,18 @@ def pairs(
             documents, phrases, threshold or 0, k, blocks[0] if blocks else None, explain=explain
         )
 
-    space = embed(documents, options, "topic", named=explain)
+    space = embed_at_any_size(documents, options, "topic", named=explain)
     note_blanks(space.source.blank, documents)
     vectors = within_blocks([space.source], blocks)[0] if blocks else space.source
-    if k is None:
-        found = join.above(vectors, None, DEFAULT_THRESHOLD if threshold is None else threshold)
-    else:
-        found = join.nearest(vectors, None, k, threshold or 0)
+    threshold = DEFAULT_THRESHOLD * (k is None) if threshold is None else threshold
+    column = pair_columns(join.strips(vectors, k, threshold))
     columns: dict[str, Any] = {
-        "left": Reference(documents, found.left),
-        "right": Reference(documents, found.right),
-        "score": found.scores,
+        "left": Reference(documents, column(lambda found: found.left)),
+        "right": Reference(documents, column(lambda found: found.right)),
+        "score": column(lambda found: found.scores),
     }
     if explain:
-        columns["terms"] = explain_pairs(space, space.source, found)
+        columns["terms"] = column(
+            lambda found: np.fromiter(explain_pairs(space, space.source, found), object, found.size)
+        )
     return Links(columns, documents, rules=space.rules)

@@ -65,12 +65,10 @@ def stop_words(code: str) -> frozenset[str]:
 def detect(texts: Texts) -> str:
     """The language whose function words are most used in a sample. Without evidence, English."""
     filled = np.flatnonzero(texts.sizes > 1)
-    rows = filled[spread_sample(len(filled), _SAMPLE_TEXTS)].tolist()
+    rows = filled[spread_sample(len(filled), _SAMPLE_TEXTS)]
     length = _SAMPLE_CHARACTERS // max(len(rows), 1)
     # Openings tend to be headers, so a long text is sampled in the middle.
-    middles = [
-        own[max(len(own) - length, 0) // 2 :][:length] for own in map(texts.__getitem__, rows)
-    ]
+    middles = [own[max(len(own) - length, 0) // 2 :][:length] for own in texts.at(rows)]
     counts = collections.Counter(plain_words("\n".join(middles)).strings())
     words = sum(count for word, count in counts.items() if not word[0].isdigit())
 

@@ -42,7 +42,7 @@ def drawn_towards(queries: Vectors, vectors: Vectors, weights: Any) -> Vectors:
     return unit_vectors(queries.to_scipy() + sums.to_scipy())
 
 
-def side_by_side(parts: Sequence[Vectors], scales: Sequence[float]) -> Vectors:
+def side_by_side(parts: Sequence[Vectors], scales: Sequence[float]) -> SparseVectors:
     """Each row's parts, scaled and joined into one unit vector.
 
     A row that lacks its main part, the first of the heaviest, stays as short as the rest makes it.
@@ -59,18 +59,19 @@ def side_by_side(parts: Sequence[Vectors], scales: Sequence[float]) -> Vectors:
     return joined
 
 
-def within_blocks(sides: Sequence[Vectors], blocks: Sequence[Offsets]) -> list[SparseVectors]:
+def within_blocks(
+    sides: Sequence[Vectors], blocks: Sequence[Offsets], table: KeyTable | None = None
+) -> list[SparseVectors]:
     """The same rows with columns of their own for each block, so that one join compares all
-    the blocks and no two. A row of block -1 becomes blank."""
-    table, moved = KeyTable(), []
+    the blocks and no two. A row of block -1 becomes blank. `table` gets each new column's block
+    above its old one."""
+    table, moved = KeyTable() if table is None else table, []
     for side, own in zip(map(as_sparse, sides), blocks, strict=True):
         side = side._replace(stops=np.where(own < 0, side.starts, side.stops))
         offsets, columns, values = side.packed()
         jit.expect(len(columns))
         keys = np.repeat(own, side.sizes) << 32 | columns
         moved.append(
-            SparseVectors(
-                offsets[:-1], offsets[1:], table.add(keys.view(np.uint64)), values, 0, side.signed
-            )
+            SparseVectors.of(offsets, table.add(keys.view(np.uint64)), values, 0, side.signed)
         )
     return [side._replace(width=len(table)) for side in moved]

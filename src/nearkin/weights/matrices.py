@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,13 @@ class SparseVectors(NamedTuple):
     width: int
     signed: bool  #: whether a value may be negative
 
+    @classmethod
+    def of(
+        cls, offsets: Offsets, columns: NDArray[np.uint32], values: Floats, width: int, signed: bool
+    ) -> SparseVectors:
+        """From rows that lie end to end."""
+        return cls(offsets[:-1], offsets[1:], columns, values, width, signed)
+
     @property
     def height(self) -> int:
         return len(self.starts)
@@ -49,6 +57,9 @@ class SparseVectors(NamedTuple):
         """The columns and values of a row's entries that are not 0."""
         entries = slice(self.starts[row], self.stops[row])
         return self.columns[entries], self.values[entries]
+
+    def rows(self, rows: Offsets) -> Iterator[tuple[NDArray[Any], Floats]]:
+        return map(self.row, rows.tolist())
 
     def packed(self) -> tuple[Offsets, NDArray[np.uint32], Floats]:
         """The offsets, columns and values of the rows, end to end."""
@@ -79,9 +90,7 @@ class SparseVectors(NamedTuple):
         used = self.frequencies() > 0
         offsets, columns, values = self.packed()
         columns = (np.cumsum(used, dtype=np.uint32) - np.uint32(1))[columns]
-        narrow = SparseVectors(
-            offsets[:-1], offsets[1:], columns, values, int(used.sum()), self.signed
-        )
+        narrow = SparseVectors.of(offsets, columns, values, int(used.sum()), self.signed)
         return narrow, np.flatnonzero(used)
 
     def transposed(self) -> SparseVectors:
@@ -119,6 +128,9 @@ class DenseVectors(NamedTuple):
         """The columns and values of a row's entries that are not 0."""
         columns = np.flatnonzero(self.values[row])
         return columns, self.values[row, columns]
+
+    def rows(self, rows: Offsets) -> Iterator[tuple[NDArray[Any], Floats]]:
+        return map(self.row, rows.tolist())
 
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_matrix
@@ -180,9 +192,7 @@ def as_sparse(vectors: Vectors) -> SparseVectors:
         vectors.values[rows, columns],
     )
     signed = bool(values.min(initial=0) < 0)
-    return SparseVectors(
-        edges[:-1], edges[1:], columns.astype(np.uint32), values, vectors.width, signed
-    )
+    return SparseVectors.of(edges, columns.astype(np.uint32), values, vectors.width, signed)
 
 
 def column_frequencies(

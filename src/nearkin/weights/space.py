@@ -17,7 +17,7 @@ from nearkin.runtime.arrays import Floats
 from nearkin.runtime.keys import Keys
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.texts import Texts
-from nearkin.text.counting import count_terms
+from nearkin.text.jobs import counted
 from nearkin.text.terms import TermRules
 from nearkin.weights.combining import side_by_side
 from nearkin.weights.latent import Namer, reduced
@@ -63,7 +63,7 @@ def embed(
         images = True
     if encoder := Encoder.of(options, documents.recorded, images=images):
         return _encoded(documents, queries, encoder.pinned())
-    asked = [None] * len(documents.fields) if queries is None else _matching(queries, documents)
+    asked = [None] * len(documents.fields) if queries is None else matching(queries, documents)
     spaces = [
         embed_texts(
             field.texts, other, recipe(options, default, field.texts), named=named, shared=shared
@@ -128,9 +128,9 @@ def embed_texts(
     """`factors_of` weighs terms by some collection other than `texts`."""
     rules, weighting, _ = recipe
     vocabulary = Vocabulary(named=named)
-    own = asked = [vocabulary.add(block) for block in count_terms(texts, rules)]
+    own = asked = [vocabulary.add(block) for block in counted(texts, rules)]
     if queries is not None:
-        asked = [vocabulary.add(block, counted=shared) for block in count_terms(queries, rules)]
+        asked = [vocabulary.add(block, counted=shared) for block in counted(queries, rules)]
     factors = factors_of(vocabulary.table.keys) if factors_of else vocabulary.factors(weighting)
     spellings = vocabulary.spellings
     del vocabulary  # its table of keys may be as large as the vectors
@@ -145,7 +145,7 @@ def embed_texts(
     return Space(source, others, names, weights, lengths, rules=rules)
 
 
-def _matching(queries: Documents, documents: Documents) -> Sequence[Texts]:
+def matching(queries: Documents, documents: Documents) -> Sequence[Texts]:
     """A plain query is looked for in every column."""
     return [own.texts for own in queries.fields] * (len(documents.fields) // len(queries.fields))
 
@@ -175,7 +175,7 @@ def _encoded(documents: Documents, queries: Documents | None, encoder: Encoder) 
     derived = documents.tables[0].derived if documents.encodings else {}
 
     def side(own: Documents, texts: Sequence[Texts]) -> tuple[Vectors, Any]:
-        parts = [encoder.encode([each[row] for row in range(len(own))], kept) for each in texts]
+        parts = [encoder.encode(each.at(np.arange(len(own))), kept) for each in texts]
         unread = parts[0].unread
         if unread and (len(unread) == len(own) or not own.paths):
             raise next(iter(unread.values()))
@@ -191,7 +191,7 @@ def _encoded(documents: Documents, queries: Documents | None, encoder: Encoder) 
         derived[encoder] = side(documents, [field.texts for field in documents.fields])
     source, thumbnails = asked, others = derived[encoder]
     if queries is not None:
-        asked, others = side(queries, _matching(queries, documents))
+        asked, others = side(queries, matching(queries, documents))
     if source.width != asked.width:  # a side with nothing to encode does not know the width
         width = max(source.width, asked.width)
         source, asked = (

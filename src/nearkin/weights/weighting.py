@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.runtime import threads
+from nearkin.runtime import jit, threads
 from nearkin.runtime.arrays import Floats, Offsets
 from nearkin.runtime.jit import kernel
 from nearkin.runtime.keys import ABSENT, KeyTable, Numbers
@@ -40,6 +40,11 @@ class Weighting:
         total, which unit length removes again."""
         counts = counts.clip(1).astype(np.float64)
         return self.of_counts(counts) if self.tf == "log" else counts
+
+    @property
+    def by_count(self) -> tuple[Floats, bool]:
+        """For kernels: the weights of small counts, and whether a larger one's is its logarithm."""
+        return self.tabulated(np.arange(_TABULATED_COUNTS)), self.tf == "log"
 
     @property
     def has_shares(self) -> bool:
@@ -132,29 +137,32 @@ def weigh(blocks: list[Placed], factors: Floats, weighting: Weighting) -> Sparse
     """
     rows = np.cumsum([0, *(block.height for block in blocks)])
     entries = np.cumsum([0, *(len(block.terms) for block in blocks)])
-    vectors = SparseVectors(
-        np.empty(rows[-1], np.int64),
-        np.empty(rows[-1], np.int64),
-        np.empty(entries[-1], np.uint32),
-        np.empty(entries[-1], np.float64),
-        len(factors),
-        False,
-    )
-    logarithmic, tabulated = (
-        weighting.tf == "log",
-        weighting.tabulated(np.arange(_TABULATED_COUNTS)),
-    )
-    waiting = dict(enumerate(blocks))
+    vectors, waiting = _room(rows[-1], entries[-1], len(factors)), dict(enumerate(blocks))
     blocks.clear()
 
     def weigh_block(i: int) -> None:
         block, own_rows = waiting.pop(i), vectors.take(slice(rows[i], rows[i + 1]))
         by_term, placed = np.zeros(len(block.columns)), block.columns != ABSENT
         by_term[placed] = factors[block.columns[placed]]
-        _weigh(block, by_term, tabulated, logarithmic, own_rows, int(entries[i]))
+        _weigh(block, by_term, *weighting.by_count, own_rows, int(entries[i]))
 
     threads.run(weigh_block, list(waiting))
     return vectors
+
+
+def weigh_alone(block: Placed, factors: Floats, weighting: Weighting) -> SparseVectors:
+    """As `weigh`, for a block whose term numbers are its columns."""
+    jit.expect(3 * len(block.terms))
+    vectors = _room(block.height, len(block.terms), len(factors))
+    _weigh(block, factors, *weighting.by_count, vectors, 0)
+    return vectors
+
+
+def _room(height: int, entries: int, width: int) -> SparseVectors:
+    starts, stops = np.empty((2, height), np.int64)
+    return SparseVectors(
+        starts, stops, np.empty(entries, np.uint32), np.empty(entries), width, False
+    )
 
 
 def row_weights(

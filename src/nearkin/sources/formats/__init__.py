@@ -7,6 +7,7 @@ be cut between its records also has `read_parts`.
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -69,6 +70,15 @@ def format_of(file: File, reading: Reading) -> Format:
     ):
         return FORMATS[".csv"]  # how Excel saves "Unicode text"
     return own
+
+
+def row_groups(file: File) -> list[File]:
+    """A Parquet file in pieces that can be read apart. A damaged one is for its reader to name."""
+    from nearkin.sources.formats import parquet
+
+    with contextlib.suppress(InputError), blamed(file.name):
+        return parquet.row_groups(file)
+    return [file]
 
 
 def read(file: File, reading: Reading, *, in_parts: bool = False) -> Iterator[Table]:

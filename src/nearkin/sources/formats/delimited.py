@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import csv
+import dataclasses
 import io
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -28,17 +31,7 @@ def read(file: File, reading: Reading) -> list[Table]:
     layout = _layout(content, file.name, reading)
     if layout is None:
         return [GridTable(file.name, [], [])]
-    table, _ = _table(content, file, layout)
-    ending = "\r\n" if b"\r\n" in content[:MIB] else "\n"
-
-    def rewrite(rows: Rows) -> bytes:
-        separator = layout.separator.replace(ONE_COLUMN, "\t" if file.ending == ".tsv" else ",")
-        cells = (record.values() for record in table.records(rows))
-        text = "".join(delimited_lines([table.header], separator, ending))
-        return (text + "".join(delimited_lines(cells, separator, ending))).encode(encoding)
-
-    table.rewrite = rewrite
-    return [table]
+    return [_table(content, file, layout, encoding)[0]]
 
 
 def read_parts(file: File, reading: Reading) -> Iterator[Table]:
@@ -65,7 +58,7 @@ def read_parts(file: File, reading: Reading) -> Iterator[Table]:
             own = layout._replace(rows=[layout.rows[layout.header]], header=0)
             header = next(delimited_lines(own.rows, layout.separator, "\n")).encode()
             part.first_line -= len(header.splitlines())
-        table, short = _table(header + part.read(), part, own, short)
+        table, short = _table(header + part.read(), part, own, "utf-8", short)
         yield table
 
 
@@ -88,7 +81,9 @@ def _layout(content: bytes, name: str, reading: Reading) -> Layout | None:
     return layout
 
 
-def _table(content: bytes, file: File, layout: Layout, short_before: int = 0) -> tuple[Table, int]:
+def _table(
+    content: bytes, file: File, layout: Layout, encoding: str, short_before: int = 0
+) -> tuple[Table, int]:
     """Also the width of its last row, if that is short: the next part may hold its other half."""
     table = _read_regular(content, file.name, layout) if len(content) >= ARROW_FROM else None
     short = 0
@@ -96,6 +91,17 @@ def _table(content: bytes, file: File, layout: Layout, short_before: int = 0) ->
         rows, short = _read_carefully(file.decode(content, "utf-8"), file, layout, short_before)
         table = GridTable(file.name, layout.rows[layout.header], rows)
     table.typed, table.separator = True, layout.separator
+    ending = "\r\n" if b"\r\n" in content[:MIB] else "\n"
+    # A copy, or the table would keep itself and its file alive until the next garbage collection.
+    cells, encode = copy.copy(table), dataclasses.replace(file, content=b"").encode
+    separator = layout.separator.replace(ONE_COLUMN, "\t" if file.ending == ".tsv" else ",")
+    heading = [] if file.continues else [table.header]
+
+    def rewrite(rows: Rows) -> bytes:
+        lines = itertools.chain(heading, (record.values() for record in cells.records(rows)))
+        return encode("".join(delimited_lines(lines, separator, ending)), encoding)
+
+    table.rewrite = rewrite
     return table, short
 
 

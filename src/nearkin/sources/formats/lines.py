@@ -20,7 +20,7 @@ def read(file: File, reading: Reading) -> list[Table]:
     lines = [lines[number - file.first_line] for number in numbers]
     table = TextTable(file.name, [line.rstrip("\r\n") for line in lines])
     table.numbers = numbers
-    table.rewrite = lambda rows: "".join(lines[row] for row in rows.tolist()).encode(encoding)
+    table.rewrite = lambda rows: file.encode("".join(lines[row] for row in rows.tolist()), encoding)
     return [table]
 
 

@@ -6,23 +6,19 @@ places and a CRC-32 of every chunk of them; and the footer's length, in eight by
 
 from __future__ import annotations
 
-import contextlib
 import mmap
-import os
-import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.store.faults import damaged
+from nearkin.errors import damaged
 
 CHUNK = 1 << 17
 _ALIGNMENT = 64
-_NAME = re.compile(r"\d+-\d+\.(segment|removed|sums)")
 
 
 class Receipt(msgspec.Struct, frozen=True):
@@ -96,75 +92,30 @@ class Arrays:
             self._unverified.discard(chunk)
 
 
-class Shelf:
-    """Where an index keeps its array files: a folder or, without one, memory."""
-
-    def __init__(self, folder: str | None) -> None:
-        self._folder = folder
-        self._in_memory: dict[str, bytes] = {}
-
-    def names(self) -> list[str]:
-        listed = os.listdir(self._folder) if self._folder else self._in_memory
-        return list(filter(_NAME.fullmatch, listed))
-
-    def path(self, name: str) -> str:
-        return os.path.join(self._folder or "", name)
-
-    def write(self, name: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-        """The file is on the disk when this returns, and its name after `sync`."""
-        footer = _Footer({}, CHUNK, [])
-        pieces = list(_laid_out(arrays, footer))
-        encoded = msgspec.json.encode(footer)
-        pieces += [encoded, len(encoded).to_bytes(8, "little")]
-        if self._folder:
-            with open(self.path(name), "xb") as file:
-                file.writelines(pieces)
-                file.flush()
-                os.fsync(file.fileno())
-        else:
-            self._in_memory[name] = b"".join(pieces)
-        written = self.open(Receipt(name, sum(map(len, pieces)), zlib.crc32(encoded)))
-        written.trust()
-        return written
-
-    def sync(self) -> None:
-        if self._folder and os.name == "posix":  # elsewhere a folder cannot be opened
-            folder = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
-
-    def open(self, receipt: Receipt) -> Arrays:
-        path = self.path(receipt.name)
-        if not _NAME.fullmatch(receipt.name):
-            raise damaged(path, "an index has no file of such a name")
-        if not self._folder:
-            return Arrays(path, self._in_memory[receipt.name], receipt)
-        with open(path, "rb") as file:
-            if (size := os.fstat(file.fileno()).st_size) != receipt.size:
-                raise damaged(path, f"it has {size:,} bytes, and should have {receipt.size:,}")
-            return Arrays(path, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), receipt)
-
-    def discard(self, names: Collection[str]) -> None:
-        """Readers that have a file mapped keep its content. Where that forbids deleting it, a
-        later writer tries again."""
-        for name in names:
-            if self._in_memory.pop(name, None) is None and self._folder:
-                with contextlib.suppress(OSError):
-                    os.remove(self.path(name))
+def laid_out(
+    name: str, arrays: Mapping[str, NDArray[Any]], *, checked: bool = True
+) -> tuple[list[Any], Receipt]:
+    """A file's bytes, in pieces. One that will not outlast its process need not be `checked`."""
+    footer = _Footer({}, CHUNK, [])
+    pieces = list(_before_footer(arrays, footer, checked))
+    encoded = msgspec.json.encode(footer)
+    pieces += [encoded, len(encoded).to_bytes(8, "little")]
+    return pieces, Receipt(name, sum(map(len, pieces)), zlib.crc32(encoded))
 
 
-def _laid_out(arrays: Mapping[str, NDArray[Any]], footer: _Footer) -> Iterator[Any]:
-    """The bytes before the footer, which is filled in on the way."""
+def _before_footer(
+    arrays: Mapping[str, NDArray[Any]], footer: _Footer, checked: bool
+) -> Iterator[Any]:
+    """The footer is filled in on the way."""
     size = 0
     for name, array in arrays.items():
         footer.arrays[name] = array.dtype.str, list(array.shape), size
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
         for piece in (data, memoryview(bytes(-len(data) % _ALIGNMENT))):
             yield piece
-            while len(piece):
+            while checked and len(piece):
                 room = CHUNK - size % CHUNK
                 before = footer.checksums.pop() if room < CHUNK else 0
                 footer.checksums.append(zlib.crc32(piece[:room], before))
                 size, piece = size + min(room, len(piece)), piece[room:]
+            size += len(piece)

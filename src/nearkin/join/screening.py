@@ -1,0 +1,185 @@
+"""Finds the rows that can reach a threshold with no other, in a few passes over parted vectors.
+
+If a row's terms that some group of rows lacks altogether make up m of its squared length, then no
+row of that group has a cosine above the root of 1 - m with it. Most documents have enough rare
+words and word pairs for that to rule out every group, and so they take part in no pair of blocks.
+
+A group's terms are a bitmap of their hashes. A collision can only make a row seem to have a chance.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearkin.join.scores import HALF_STEP, MILLION, least_score
+from nearkin.runtime import feedback, jit, threads
+from nearkin.runtime.arrays import Rows
+from nearkin.runtime.jit import kernel
+from nearkin.runtime.keys import GOLDEN, Keys, Numbers
+from nearkin.runtime.simd import prefetch
+from nearkin.weights.matrices import SparseVectors
+from nearkin.weights.parted import Keyed, PartedVectors
+
+Bytes = NDArray[np.uint8]
+
+#: Below this threshold, too few rows are ruled out.
+LOWEST_THRESHOLD = 0.7
+#: Groups that one pass tests: a bit of a byte for each.
+_GROUPS = 8
+#: A larger group has more of everyone's terms, and a smaller one means more passes.
+_GROUP_ENTRIES = 42 << 20
+_CELLS_PER_ENTRY = 3
+#: Squares are summed in these units, four sums to an integer, and are rounded down.
+_UNITS = 65000
+_SPREAD = np.array(
+    [sum((bits >> i & 1) << 16 * i for i in range(4)) for bits in range(16)], np.uint64
+)
+_LOOK_AHEAD = 32
+
+
+class _Bitmaps(NamedTuple):
+    """By hash: whether one of a group's rows has such a term, and whether two have."""
+
+    once: Bytes
+    twice: Bytes
+
+
+def contenders(left: PartedVectors, right: PartedVectors | None, threshold: float) -> Rows:
+    """The left rows that may reach `threshold` with a right row, or else with another left one."""
+    backend, others = left.backend, left if right is None else right
+    possible, least = np.zeros(left.height, np.bool_), least_score(threshold) / MILLION - HALF_STEP
+    runs, sizes = left.runs(), others.sizes
+    their_runs = runs if right is None else others.runs()
+    entries = np.array([sizes[run].sum() + 1 for run in their_runs], np.int64)
+    groups = threads.cut(
+        entries, min(_GROUP_ENTRIES, 2 * left.most_entries, entries.sum() / _GROUPS + 1)
+    )
+    largest = max((int(entries[own].sum()) for own in groups), default=0)
+    bits = min((_CELLS_PER_ENTRY * largest + 64).bit_length(), 31)
+
+    for first in range(0, len(groups), _GROUPS):
+        slab = groups[first : first + _GROUPS]
+        cells = [
+            [backend.task(_cells, others.take(run).gathered(), bits) for run in their_runs[own]]
+            for own in slab
+        ]
+        bitmaps = backend.keep(
+            [backend.task(_marked, own, bits) for own in cells], "Screening", hot=True
+        )
+        [table] = backend.keep([backend.task(_interleaved, bitmaps)], "Screening", hot=True)
+        homes = {
+            run: i
+            for i, own in enumerate(slab)
+            for run in range(own.start, own.stop)
+            if right is None
+        }
+        due = [(i, run) for i, run in enumerate(runs) if not possible[run].all()]
+        tasks = (
+            backend.task(
+                _reaching,
+                left.take(run).gathered(),
+                table,
+                homes.get(i, 0),
+                bitmaps[homes[i]] if i in homes else None,
+                int((1 - least**2) * _UNITS) + 1,
+            )
+            for i, run in due
+        )
+        with feedback.progress("Screening", len(due)) as advance:
+            for place, flags in backend.results(tasks):
+                possible[due[place][1]] |= flags
+                advance(1)
+    return np.flatnonzero(possible)
+
+
+def _hashes(keys: Keys, bits: int) -> Numbers:
+    return (keys * GOLDEN >> np.uint64(64 - bits)).astype(np.uint32)
+
+
+def _cells(part: Keyed, bits: int) -> Numbers:
+    """The hash of each term, above whether several of the rows have it."""
+    jit.expect(int(part.vectors.sizes.sum()))
+    frequencies = part.vectors.frequencies()
+    cells: Numbers = _hashes(part.keys, bits) << np.uint32(1)
+    cells |= frequencies > 1
+    return cells[frequencies > 0]
+
+
+def _marked(runs: list[Numbers], bits: int) -> _Bitmaps:
+    bitmaps = _Bitmaps(*np.zeros((2, 1 << bits - 3), np.uint8))
+    for cells in runs:
+        jit.expect(len(cells))
+        _mark(cells, bitmaps)
+    return bitmaps
+
+
+def _interleaved(groups: list[_Bitmaps]) -> Bytes:
+    """By hash: a bit for each group that has such a term."""
+    table = np.zeros(len(groups[0].once), np.uint64)
+    spread = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)
+    jit.expect(len(table))
+    for group, (once, _) in enumerate(groups):
+        _add_group(once, spread << np.uint64(group), table)
+    return table.view(np.uint8)
+
+
+def _reaching(
+    part: Keyed, table: Bytes, home: int, bitmaps: _Bitmaps | None, most: int
+) -> NDArray[np.bool_]:
+    """Which rows some group lacks no more than `most` of. With `bitmaps`, they are in `home`."""
+    vectors, hashes = part.vectors, _hashes(part.keys, len(table).bit_length() - 1)
+    jit.expect(3 * int(vectors.sizes.sum()))
+    lacking, flags = np.empty(len(hashes), np.uint8), np.empty(vectors.height, np.bool_)
+    _look_up(hashes, table, lacking)
+    if bitmaps:
+        lacking |= (~bitmaps.twice[hashes >> 3] >> (hashes & 7).astype(np.uint8) & 1) << home
+    _sum_lacking(vectors, lacking, most, flags)
+    return flags & ~vectors.blank
+
+
+@kernel
+def _mark(cells: Numbers, bitmaps: _Bitmaps) -> None:
+    once, twice = bitmaps
+    for i in range(len(cells)):
+        upcoming = cells[min(i + _LOOK_AHEAD, len(cells) - 1)] >> 4
+        prefetch(once, upcoming)
+        prefetch(twice, upcoming)
+        at, bit = np.uint64(cells[i] >> 4), np.uint8(1 << (cells[i] >> 1 & 7))
+        twice[at] |= bit if cells[i] & 1 else once[at] & bit
+        once[at] |= bit
+
+
+@kernel
+def _add_group(once: Bytes, spread: Keys, table: Keys) -> None:
+    for i in range(len(once)):
+        table[i] |= spread[once[i]]
+
+
+@kernel
+def _look_up(hashes: Numbers, table: Bytes, lacking: Bytes) -> None:
+    for i in range(len(hashes)):
+        prefetch(table, hashes[min(i + _LOOK_AHEAD, len(hashes) - 1)])
+        lacking[i] = ~table[hashes[i]]
+
+
+@kernel
+def _sum_lacking(
+    vectors: SparseVectors, lacking: Bytes, most: int, flags: NDArray[np.bool_]
+) -> None:
+    for row in range(len(flags)):
+        low = high = np.uint64(0)
+        for at in range(np.uint64(vectors.starts[row]), np.uint64(vectors.stops[row])):
+            square = np.uint64(np.int64(vectors.values[at] * vectors.values[at] * _UNITS))
+            groups = lacking[vectors.columns[at]]
+            low += _SPREAD[np.uint64(groups & 15)] * square
+            high += _SPREAD[np.uint64(groups >> 4)] * square
+        flags[row] = False
+        for shift in range(0, 64, 16):
+            least = min(
+                low >> np.uint64(shift) & np.uint64(0xFFFF),
+                high >> np.uint64(shift) & np.uint64(0xFFFF),
+            )
+            flags[row] |= np.int64(least) <= most

@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -322,3 +323,14 @@ def test_generated_requests_cause_no_server_error(source, folder):
         )
     assert run.returncode == 0, run.stdout
     assert "Tested: 0" not in run.stdout
+
+
+def test_ctrl_c_during_a_job_is_no_fault(source):
+    texts = corpora.on_subjects(20_000, 100, other_words=8)[0]
+    body = json.dumps({"source": texts, "k": 1, "by": "spelling"})
+    with serving(source, "--threads", 1) as server, ThreadPoolExecutor(2) as pool:
+        jobs = [pool.submit(server.send, "POST", "/api/pairs", body) for _ in range(2)]
+        time.sleep(0.5)
+        server.process.send_signal(signal.SIGINT)
+        assert {job.result().status for job in jobs} <= {200, 503}
+        assert server.process.wait() == 130

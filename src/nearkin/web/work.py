@@ -81,6 +81,8 @@ class Work:
         leaving = asyncio.create_task(_departure(request, watcher))
         try:
             return await job
+        except asyncio.CancelledError as error:  # or Uvicorn logs it as a fault
+            raise HTTPException(503, "The server is stopping.") from error
         finally:
             watcher.wanted = False
             leaving.cancel()

@@ -334,3 +334,9 @@ def test_ctrl_c_during_a_job_is_no_fault(source):
         server.process.send_signal(signal.SIGINT)
         assert {job.result().status for job in jobs} <= {200, 503}
         assert server.process.wait() == 130
+
+
+def test_refusals_name_the_source_and_not_its_temporary_index(server):
+    refused = server.post("search", {"query": "ferry", "where": "colour=red"})
+    assert refused.json["error"].startswith("news.jsonl has no column 'colour'")
+    assert " to remaining.txt " in server.post("keep", {"format": "txt"}).json["error"]

@@ -39,7 +39,7 @@ def application(served: Collection, token: str | None, threads: int | None = Non
         redoc_url=None,
         redirect_slashes=False,
     )
-    work = app.state.work = Work(threads)
+    work = app.state.work = Work(threads, served.told)
     refusals: Any = {
         status: {"model": Refusal, "description": cause} for status, cause in _REFUSALS.items()
     }

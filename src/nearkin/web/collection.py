@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from typing import Any, Self
@@ -64,6 +65,11 @@ class Collection:
     @property
     def recorded(self) -> Options:
         return store_of(self.index).latest().manifest.recorded
+
+    def told(self, message: str) -> str:
+        """The message without the temporary folder, which means nothing to a client."""
+        inside = re.escape(self.scratch + os.sep) + rf"\w+({re.escape(os.sep)})?"
+        return re.sub(inside, lambda found: "" if found[1] else self.name or "The source", message)
 
     def changeable(self) -> Index:
         if not self.writable:

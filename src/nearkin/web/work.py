@@ -59,8 +59,8 @@ def check_rows(count: int, most: int) -> None:
 
 
 class Work:
-    def __init__(self, thread_count: int | None) -> None:
-        self._threads = thread_count
+    def __init__(self, thread_count: int | None, told: Callable[[str], str]) -> None:
+        self._threads, self._told = thread_count, told
         self._searches = ThreadPoolExecutor(_SEARCH_THREADS, "nearkin-search")
         self._jobs = ThreadPoolExecutor(MOST_JOBS, "nearkin-job")
         self._running: set[_Watcher] = set()
@@ -97,12 +97,13 @@ class Work:
                 content = scope.run(call)
         except NearkinError as error:
             status = {ReadOnlyError: 403, OutputError: 409}.get(type(error), 400)
-            raise HTTPException(status, str(error)) from error
+            raise HTTPException(status, self._told(str(error))) from error
         except MemoryError as error:
             raise HTTPException(413, "Out of memory. Raise threshold, or lower k.") from error
         if isinstance(content, Response):
             return content
-        return reply(content | {"notices": list(watcher.notices)} if watcher.notices else content)
+        notices = list(map(self._told, watcher.notices))
+        return reply(content | {"notices": notices} if notices else content)
 
 
 async def _departure(request: Request, watcher: _Watcher) -> None:

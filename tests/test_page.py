@@ -310,3 +310,14 @@ def test_a_report_of_nothing(page, folder, verb):
     verb([]).save("report.html")
     page.goto((folder / "report.html").as_uri())
     expect(page.locator("main")).to_contain_text("0")
+
+
+def test_large_integer_ids_stay_whole(page, folder):
+    ids = [2**60 + 1, 2**60 + 2]
+    nearkin.add("library", [{"id": id, "text": FERRY} for id in ids])
+    with serving("library") as server:
+        page.goto(server.url)
+        page.locator(".hits h2 a").first.click()
+        expect(page.locator("h1")).to_have_text(f"Document {ids[0]}")
+        page.get_by_role("link", name="Duplicates").click()
+        expect(page.locator(".facts bdi")).to_have_text(list(map(str, ids)))

@@ -63,7 +63,7 @@ def test_a_sweep_is_dedup_at_every_step(crowded, monkeypatch):
     assert view["steps"] == list(range(30, 101, 5 if crowded else 1))
     for step in view["steps"]:
         rows = [
-            (view["ids"][id], view["ids"][kept], score)
+            (int(view["ids"][id]), int(view["ids"][kept]), score)
             for id, kept, score, first, last in view["rows"]
             if first <= step <= last
         ]

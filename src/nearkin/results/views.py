@@ -72,10 +72,13 @@ class Cards:
 def _card(
     documents: Documents, row: int, id: Any, record: dict[str, Any], most: int, *, pictures: bool
 ) -> Card:
-    """`text` is what was compared, and starts with `title` if the document is `titled`."""
+    """`text` is what was compared, and starts with `title` if the document is `titled`.
+
+    `id` is a string, since a script rounds large integers.
+    """
     if documents.images:
         picture = documents.picture(row) if pictures else None
-        return {"id": id, "title": os.path.basename(str(id)), "image": picture or True}
+        return {"id": str(id), "title": os.path.basename(str(id)), "image": picture or True}
     cells = {name: as_text(cell).strip() for name, cell in record.items()}
     text = documents.text(row) if documents.fields else ", ".join(cells.values())
     title = next((cell for name, cell in cells.items() if loosely(name) == "title"), "")
@@ -86,7 +89,7 @@ def _card(
         if 0 < len(cell) <= _LONGEST_FIELD and cell not in compared and cell != str(id)
     ]
     return {
-        "id": id,
+        "id": str(id),
         "title": title or (os.path.basename(str(id)) if list(record) == ["path", "text"] else ""),
         "titled": bool(title) and text.lstrip().startswith(title),
         "text": _CONTROLS.sub(" ", text[:most]),

@@ -57,7 +57,7 @@ def sweep(
         "documents": len(documents),
         "default": round(DEFAULT_THRESHOLD * 100),
         "steps": steps,
-        "ids": documents.ids_at(named).tolist(),
+        "ids": list(map(str, documents.ids_at(named).tolist())),
         "rows": [
             (*pair, score / MILLION, first, last)
             for pair, (score, first, last) in zip(

@@ -321,3 +321,9 @@ def test_large_integer_ids_stay_whole(page, folder):
         expect(page.locator("h1")).to_have_text(f"Document {ids[0]}")
         page.get_by_role("link", name="Duplicates").click()
         expect(page.locator(".facts bdi")).to_have_text(list(map(str, ids)))
+
+
+def test_texts_that_differ_past_the_cut_are_not_called_the_same(page, folder):
+    nearkin.dedup([f"{FERRY} " * 2500 + end for end in ("now", "soon")]).save("report.html")
+    page.goto((folder / "report.html").as_uri())
+    expect(page.get_by_text("are the same")).to_have_text("The parts shown are the same.")

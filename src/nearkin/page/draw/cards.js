@@ -70,7 +70,8 @@ export function pair(left, right, roles, passages, terms = []) {
       if (first) text.scrollTop = first.offsetTop - text.clientHeight / 2;
     }
   });
-  return [sides, !passages && left.text === right.text && !left.image && h("p.note", "The texts are the same.")];
+  const same = left.cut || right.cut ? "The parts shown are the same." : "The texts are the same.";
+  return [sides, !passages && left.text === right.text && !left.image && h("p.note", same)];
 }
 
 /** [term, share] as bars. A stem is shown as `card` has it, and pointing at it lights its marks. */

@@ -327,3 +327,11 @@ def test_texts_that_differ_past_the_cut_are_not_called_the_same(page, folder):
     nearkin.dedup([f"{FERRY} " * 2500 + end for end in ("now", "soon")]).save("report.html")
     page.goto((folder / "report.html").as_uri())
     expect(page.get_by_text("are the same")).to_have_text("The parts shown are the same.")
+
+
+def test_terms_of_several_columns_are_marked(page, folder):
+    rows = [{"name": "blue mug", "city": "Leeds"}, {"name": "red mug", "city": "York"}]
+    path = write_jsonl(folder / "shop.jsonl", rows)
+    with serving(path, "--column", "name", "--column", "city") as server:
+        page.goto(f"{server.url}/#/search?like=1")
+        expect(page.locator("mark")).to_have_text(["mug"])

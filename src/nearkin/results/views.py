@@ -65,8 +65,13 @@ class Cards:
         listed = [made[key] for key in self._places]
         for place, card in enumerate(listed):
             if rules and self.terms.get(place):
-                card["marks"] = marks(card["text"], self.terms[place], rules)
+                card["marks"] = marks(card["text"], set(map(bare, self.terms[place])), rules)
         return listed
+
+
+def bare(term: str) -> str:
+    """Without the name of its column, which a term has where several are compared."""
+    return term.rpartition(":")[2]
 
 
 def _card(

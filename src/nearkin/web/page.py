@@ -88,7 +88,7 @@ def _hits(served: Collection, body: Any) -> View:
         terms = {place.term for place in places(body.query[: views.MOST_CHARACTERS], rules)}
         return ROUTES["search"].run(body, served).view(() if plain else terms, rules)
     found = ROUTES["search"].run(body, served, explain=True)
-    return found.view({share.term for row in found for share in row.terms[:4]}, rules)
+    return found.view({views.bare(share.term) for row in found for share in row.terms[:4]}, rules)
 
 
 def _documents(served: Collection, wanted: Wanted) -> View:

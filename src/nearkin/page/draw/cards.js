@@ -8,6 +8,9 @@ export const live = { address: null, loadImage: null };
 
 const HEADLINE = 140;
 
+/** A term as marks have it: without the name of its column. */
+const bare = (term) => term.split(":").at(-1);
+
 export function headline(card) {
   const line = card.title || card.text?.trim().replace(/\s+/g, " ") || "(blank)";
   return line.length > HEADLINE ? `${Array.from(line).slice(0, HEADLINE).join("")}…` : line;
@@ -53,7 +56,7 @@ export function whole(card, role, content = card.text) {
 
 /** Side by side, with their differences marked, or else these `passages` and `terms`. */
 export function pair(left, right, roles, passages, terms = []) {
-  const shared = new Set(terms.map(([term]) => term));
+  const shared = new Set(terms.map(([term]) => bare(term)));
   const texts = passages
     ? [left, right].map((card, side) =>
         marked(
@@ -91,7 +94,7 @@ export function shares(terms, card) {
   const row = ([term, share]) =>
     h(
       "li",
-      { onpointerenter: light(term), onpointerleave: light(null) },
+      { onpointerenter: light(bare(term)), onpointerleave: light(null) },
       h("bdi", written(term)),
       bar(share / largest),
       h("span", share.toFixed(3)),

@@ -335,3 +335,15 @@ def test_terms_of_several_columns_are_marked(page, folder):
     with serving(path, "--column", "name", "--column", "city") as server:
         page.goto(f"{server.url}/#/search?like=1")
         expect(page.locator("mark")).to_have_text(["mug"])
+
+
+def test_views_follow_an_index_that_changes(page, folder):
+    nearkin.add("library", news()[:3])
+    with serving("library") as server:
+        page.goto(f"{server.url}/#/stories")
+        expect(page.get_by_text("in 3 documents")).to_be_visible()
+        nearkin.add("library", news()[3:])
+        page.get_by_role("link", name="Search").click()
+        expect(page.locator(".served")).to_contain_text("7 documents")
+        page.go_back()
+        expect(page.get_by_text("in 7 documents")).to_be_visible()

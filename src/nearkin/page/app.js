@@ -36,9 +36,11 @@ function show(said) {
     sessionStorage.setItem("token", decodeURIComponent(token[1]));
     history.replaceState(null, "", address("search"));
   }
-  return content.show(async () => {
+  return content.show(async (signal) => {
     try {
-      collection ??= await ask("views/collection");
+      // Views keep their results in `collection`, for as long as nobody changes the documents.
+      const latest = await ask("views/collection", undefined, signal);
+      if (latest.contents !== collection?.contents) collection = latest;
     } catch (error) {
       if (error.status === UNAUTHORIZED) return tokenForm();
       throw error;
@@ -50,7 +52,6 @@ function show(said) {
     const context = { collection, query, left, refresh };
     if (name !== "compare" && (!collection.documents || name === "add")) {
       if (collection.writable) return addView(context);
-      collection = null;
       return state("Nothing to show", h("p", "The source is read-only, or has no documents yet."));
     }
     return [said, draw(context)];
@@ -58,7 +59,6 @@ function show(said) {
 }
 
 async function refresh(said) {
-  collection = null;
   if (current().view === "add") history.pushState(null, "", address("search"));
   await show(said);
 }

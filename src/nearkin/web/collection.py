@@ -66,6 +66,11 @@ class Collection:
     def recorded(self) -> Options:
         return store_of(self.index).latest().manifest.recorded
 
+    @property
+    def contents(self) -> str:
+        """A name for this state of the documents."""
+        return store_of(self.index).latest().manifest.contents
+
     def told(self, message: str) -> str:
         """The message without the temporary folder, which means nothing to a client."""
         inside = re.escape(self.scratch + os.sep) + rf"\w+({re.escape(os.sep)})?"

@@ -108,7 +108,7 @@ def _documents(served: Collection, wanted: Wanted) -> View:
 
 
 def _described(served: Collection) -> View:
-    documents = load(served.index, Reading())
+    contents, documents = served.contents, load(served.index, Reading())
     seen: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for record in documents.records(spread_sample(len(documents), _SAMPLED_ROWS)):
         for name, cell in record.items():
@@ -119,6 +119,7 @@ def _described(served: Collection) -> View:
     ]
     return {
         "name": served.name,
+        "contents": contents,
         "documents": len(documents),
         "images": documents.images,
         "files": documents.tables[0].of_files,

@@ -347,3 +347,20 @@ def test_views_follow_an_index_that_changes(page, folder):
         expect(page.locator(".served")).to_contain_text("7 documents")
         page.go_back()
         expect(page.get_by_text("in 7 documents")).to_be_visible()
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_subfolders_are_labels(page, folder, mixed):
+    for row in news()[:5]:
+        (own := folder / "papers" / row["label"]).mkdir(parents=True, exist_ok=True)
+        (own / f"{row['id']}.txt").write_text(row["text"])
+    if mixed:
+        write_jsonl(
+            folder / "papers" / "sport" / "more.jsonl", [{"title": "Cup", "text": "Rovers"}]
+        )
+    with serving("papers") as server:
+        page.goto(f"{server.url}/#/classify?text=goals")
+        expect(page.locator(".figure strong").first).to_have_text("sport")
+        page.get_by_role("link", name="Stories").click()
+        expect(page.locator(".story").first).to_be_visible()
+        expect(page.locator("h2.section")).to_have_text([] if mixed else ["travel", "sport"])

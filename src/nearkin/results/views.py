@@ -15,8 +15,10 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from nearkin.errors import InputError
 from nearkin.runtime.arrays import Floats, Rows
 from nearkin.sources.documents import Documents
+from nearkin.sources.labels import read_labels
 from nearkin.sources.tables import as_text, loosely
 from nearkin.text.places import Place, marks
 from nearkin.text.terms import TermRules
@@ -147,9 +149,10 @@ def front_page(
     newest = sorted(stories, key=lambda story: story.get("last") or "", reverse=True)
     chosen = {story["story"] for own in (stories, newest) for story in own[:_MOST_STORIES]}
     rows = np.flatnonzero(np.isin(numbers, list(chosen)))
-    members = collections.defaultdict(list)
+    members, folders = collections.defaultdict(list), _subfolders(documents)
     for row, record in zip(rows.tolist(), documents.records(rows), strict=True):
-        members[int(numbers[row])].append((row, *_source_and_section(record)))
+        source, section = _source_and_section(record)
+        members[int(numbers[row])].append((row, source, section or (folders and folders[row])))
 
     cards, shown = Cards(), []
     for story in (own for own in stories if own["story"] in chosen):
@@ -170,6 +173,15 @@ def front_page(
         "stories": shown,
         "cards": [excerpted(card, (), TermRules()) for card in cards.listed(4 * _EXCERPT)],
     }
+
+
+def _subfolders(documents: Documents) -> list[str | None]:
+    """The labels that `classify` would take, if every document is a file."""
+    if all(own.of_files and all(own.values(0)) for own in documents.tables):
+        with contextlib.suppress(InputError):
+            labels = read_labels(documents, None)
+            return labels.at(labels.codes)
+    return []
 
 
 def _source_and_section(record: dict[str, Any]) -> tuple[str, str]:

@@ -29,7 +29,8 @@ export function classifyView({ collection, query, left }) {
     label = name;
     classify();
   }
-  if (!label && !collection.files) {
+  // Files among tables and feeds have their paths too, and may lie in subfolders.
+  if (!label && !collection.fields.some((own) => own.name === "path")) {
     return state("There are no labels", h("p", "Classify learns from a column of labels, or from subfolders."));
   }
   classify();

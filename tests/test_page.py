@@ -364,3 +364,14 @@ def test_subfolders_are_labels(page, folder, mixed):
         page.get_by_role("link", name="Stories").click()
         expect(page.locator(".story").first).to_be_visible()
         expect(page.locator("h2.section")).to_have_text([] if mixed else ["travel", "sport"])
+
+
+def test_ready_vectors(page, write):
+    path = write("points.csv", "id,x,y,label\na,9,1,wide\nb,8,1,wide\nc,1,9,tall\nd,1,7,tall\n")
+    with serving(path, "--vectors", "x,y") as server:
+        page.goto(f"{server.url}/#/search?q=1,9")
+        expect(page.locator(".hits h2 a").first).to_have_text("1, 9")
+        page.goto(f"{server.url}/#/classify?text=2,+8")
+        expect(page.locator(".figure strong").first).to_have_text("tall")
+        page.get_by_role("link", name="Duplicates").click()
+        expect(page.locator(".choice span")).to_have_text(["Down to", "As"])

@@ -87,7 +87,10 @@ def _card(
         picture = documents.picture(row) if pictures else None
         return {"id": str(id), "title": os.path.basename(str(id)), "image": picture or True}
     cells = {name: as_text(cell).strip() for name, cell in record.items()}
-    text = documents.text(row) if documents.fields else ", ".join(cells.values())
+    if isinstance(documents.matrix, np.ndarray):
+        text = ", ".join(f"{own:.7g}" for own in documents.matrix[row].tolist())
+    else:
+        text = documents.text(row) if documents.fields else ", ".join(cells.values())
     title = next((cell for name, cell in cells.items() if loosely(name) == "title"), "")
     compared = set(text.strip().split(" | ")) | {title, text.strip().removeprefix(title).strip()}
     fields = [

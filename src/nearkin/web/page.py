@@ -122,6 +122,7 @@ def _described(served: Collection) -> View:
         "contents": contents,
         "documents": len(documents),
         "images": documents.images,
+        "vectors": documents.matrix is not None,
         "files": documents.tables[0].of_files,
         "by": served.recorded.get("by"),
         "writable": served.writable,

@@ -16,10 +16,11 @@ export function classifyView({ collection, query, left }) {
       remember({ text: entry.box.value, label });
       if (!entry.filled()) {
         const from = label ? `the column ${label}` : "the subfolders that the documents lie in";
-        return state("Paste a text to label it", h("p", `The labels are learned from ${from}.`));
+        return state(`Paste ${collection.vectors ? "a vector's numbers" : "a text"} to label it`, h("p", `The labels are learned from ${from}.`));
       }
       const value = await entry.value();
-      const body = { new: typeof value === "string" ? [value] : value, label, explain: true };
+      const typed = () => (collection.vectors ? value.trim().split(/[\s,]+/).map(Number) : value);
+      const body = { new: typeof value === "string" ? [typed()] : value, label, explain: true };
       const view = await ask("views/classify", body, signal);
       return drawLabel(view.rows[0], view.cards);
     });

@@ -37,8 +37,8 @@ export function duplicatesView({ collection, query, left }) {
     h(
       "div.controls",
       h("h1", "Duplicates"),
-      !collection.files && setting("Column", "column", [["", "the text"], ...collection.fields.map((own) => own.name)]),
-      setting("Alike by", "by", ways),
+      !collection.files && !collection.vectors && setting("Column", "column", [["", "the text"], ...collection.fields.map((own) => own.name)]),
+      !collection.vectors && setting("Alike by", "by", ways),
       !collection.images && setting("Down to", "lowest", ["0.9", "0.7", "0.5", "0.3"], "0.7"),
     ),
     result,

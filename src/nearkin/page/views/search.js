@@ -20,7 +20,7 @@ export function searchView({ collection, query, left }) {
   const box = h("input.query", {
     type: "search",
     value: settings.q,
-    placeholder: `Search ${counted(collection.documents, "document")}`,
+    placeholder: `Search ${counted(collection.documents, "document")}${collection.vectors ? " by a vector's numbers" : ""}`,
     "aria-label": "Search",
     oninput: () => search({ q: box.value, like: null }),
     onkeydown: (event) => event.key === "ArrowDown" && results.querySelector("a")?.focus(),

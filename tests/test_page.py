@@ -375,3 +375,12 @@ def test_ready_vectors(page, write):
         expect(page.locator(".figure strong").first).to_have_text("tall")
         page.get_by_role("link", name="Duplicates").click()
         expect(page.locator(".choice span")).to_have_text(["Down to", "As"])
+
+
+def test_more_hits_keep_the_keyboards_place(page, write):
+    lines = write("lines.txt", "".join(f"بيت {row}\n" for row in range(30)))
+    with serving(lines, "--lines") as server:
+        page.goto(f"{server.url}/#/search?q=بيت")
+        expect(page.get_by_label("Search", exact=True)).to_have_css("direction", "rtl")
+        page.get_by_text("Show more").press("Enter")
+        expect(page.locator(".hits h2 a").nth(24)).to_be_focused()

@@ -19,6 +19,7 @@ export function searchView({ collection, query, left }) {
 
   const box = h("input.query", {
     type: "search",
+    dir: "auto",
     value: settings.q,
     placeholder: `Search ${counted(collection.documents, "document")}${collection.vectors ? " by a vector's numbers" : ""}`,
     "aria-label": "Search",
@@ -40,7 +41,7 @@ export function searchView({ collection, query, left }) {
       file && chip(`like ${file.name}`, () => search({}, null)),
       settings.where.map((condition) => chip(condition, without(condition))),
     );
-    results.show(async (signal) => {
+    return results.show(async (signal) => {
       const body = { k, where: settings.where.length ? settings.where : undefined };
       if (file) body.file = await encoded(file);
       else if (settings.like) body.like = [settings.like];
@@ -57,7 +58,10 @@ export function searchView({ collection, query, left }) {
         const hint = settings.where.length ? "Try other words, or fewer filters." : "Try other words.";
         return [notices(view), state("Nothing found", h("p", hint))];
       }
-      const longer = () => search({}, file, Math.min(2 * k, MOST));
+      async function longer() {
+        await search({}, file, Math.min(2 * k, MOST));
+        results.querySelector(`li:nth-child(${k + 1}) a`)?.focus();
+      }
       return [
         notices(view),
         h(collection.images ? "ol.grid" : "ol.hits", rows.map((row) => hit(view.cards[row.id], row.score))),

@@ -271,6 +271,8 @@ def test_an_empty_server_with_a_token_takes_texts_and_then_images(page):
         expect(page.locator(".grid p a").first).to_have_text("2.png")
         page.get_by_role("link", name="Duplicates").click()
         expect(page.locator(".group .brief bdi")).to_have_text(["0.png", "copy.png"])
+        page.get_by_role("link", name="Classify").click()
+        expect(page.get_by_text("Drop an image to label it")).to_be_visible()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,9 @@ import { textOrFile } from "./compare.js";
 export function classifyView({ collection, query, left }) {
   const names = collection.fields.filter((own) => own.values.length > 1 || /^label$/i.test(own.name)).map((own) => own.name);
   const result = region(left, "Learning from the examples");
-  const entry = textOrFile("Text", query.get("text") ?? "", classify);
+  const entry = textOrFile(collection.images ? "Image" : "Text", query.get("text") ?? "", classify);
+  const wanted = collection.images ? "Drop an image" : collection.vectors ? "Paste a vector's numbers" : "Paste a text";
+  if (collection.images) Object.assign(entry.box, { readOnly: true, placeholder: wanted });
   let label = query.get("label") ?? names.find((name) => /^label$/i.test(name)) ?? names[0];
 
   function classify() {
@@ -16,7 +18,7 @@ export function classifyView({ collection, query, left }) {
       remember({ text: entry.box.value, label });
       if (!entry.filled()) {
         const from = label ? `the column ${label}` : "the subfolders that the documents lie in";
-        return state(`Paste ${collection.vectors ? "a vector's numbers" : "a text"} to label it`, h("p", `The labels are learned from ${from}.`));
+        return state(`${wanted} to label it`, h("p", `The labels are learned from ${from}.`));
       }
       const value = await entry.value();
       const typed = () => (collection.vectors ? value.trim().split(/[\s,]+/).map(Number) : value);

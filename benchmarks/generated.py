@@ -8,6 +8,7 @@ near-copies of documents that may lie anywhere before them.
 """
 
 import collections
+import itertools
 import json
 import math
 import sys
@@ -88,14 +89,14 @@ def _edited(words, random):
     """With words replaced, dropped and added."""
     edited = list(words)
     for word in _spelled(_zipf(random, int(random.random() * _MOST_CHANGED * len(words)))):
-        at, kind = random.integers(len(edited)), random.integers(3)
+        at, kind = random.integers([len(edited), 3]).tolist()
         edited[at : at + (kind < 2)] = [word] * (kind > 0)
     return edited
 
 
 def _cosine(a, b):
     """From the definition of `wording`, without nearkin."""
-    counts = [collections.Counter([*own, *zip(own, own[1:], strict=False)]) for own in (a, b)]
+    counts = [collections.Counter([*own, *itertools.pairwise(own)]) for own in (a, b)]
     x, y = ({term: 1 + math.log(count) for term, count in own.items()} for own in counts)
     shared = sum(weight * y.get(term, 0) for term, weight in x.items())
     return shared / math.hypot(*x.values()) / math.hypot(*y.values())

@@ -89,6 +89,7 @@ class Backend(abc.ABC):
         """The values, in order."""
         values = [None] * len(handles)
         with feedback.progress(activity, len(handles)) as advance:
-            for place, values[place] in self.results(handles):
+            for place, value in self.results(handles):
+                values[place] = value
                 advance(1)
         return values

@@ -33,6 +33,9 @@ def connected(scheduler: Any) -> Any:
         raise OptionError(
             "--scheduler needs the extra dask. Install it with: pip install 'nearkin[dask]'"
         )
+    import distributed  # noqa: F401 - which sets up the logger
+
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # each fault becomes one message
     key = os.getpid(), scheduler, threads.count() * (scheduler == "local")
     with _lock, warnings.catch_warnings(action="ignore"):  # of versions, which are checked below
         if key not in _clients or _clients[key].status != "running":

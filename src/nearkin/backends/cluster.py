@@ -106,7 +106,7 @@ class Cluster(Backend):
             running.update(itertools.islice(remaining, max(ahead - len(running), 0)))
             if not running:
                 return
-            with self._blaming():
+            with self._blaming(), self._client.as_current():
                 try:
                     wait(list(running.values()), _PATIENCE, "FIRST_COMPLETED")
                 except TimeoutError:

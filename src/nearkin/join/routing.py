@@ -25,7 +25,7 @@ FEWEST_SENT = 1 << 26
 
 def nearest(left: AnyVectors, right: AnyVectors | None, k: int, threshold: float = 0) -> Pairs:
     """Each left row's `k` best right rows, among those that reach `threshold`."""
-    forecast.tell(left, right, threshold)
+    forecast.tell_time(left, right, threshold)
     if sides := _in_parts(left, right):
         return parted.nearest(*sides, k, threshold)
     return joins.nearest(left, right, k, threshold)  # type: ignore[arg-type]
@@ -49,7 +49,7 @@ def above(
 
     Raises `TooManyPairs` as soon as there are known to be more than `limit`.
     """
-    forecast.tell(left, right, threshold)
+    forecast.tell_time(left, right, threshold)
     if sides := _in_parts(left, right):
         return parted.above(*sides, threshold, limit)
     return joins.above(left, right, threshold, limit)  # type: ignore[arg-type]
@@ -64,7 +64,7 @@ def contenders(vectors: AnyVectors, threshold: float) -> tuple[Rows, AnyVectors]
     if not isinstance(vectors, PartedVectors):
         return rows, vectors
     while threshold >= screening.LOWEST_THRESHOLD and len(rows):
-        fewer = screening.contenders(vectors, None, threshold)
+        fewer = screening.contenders(vectors, threshold)
         rows, vectors, before = rows[fewer], vectors.take(fewer), vectors.height
         # Among fewer rows, more terms are rare. It pays to go on for as long as half of them go.
         if 2 * len(rows) > before or vectors.sizes.sum() <= vectors.most_entries:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nearkin.backends import Handle
 from nearkin.join.scores import HALF_STEP, MILLION, least_score
 from nearkin.runtime import feedback, jit, threads
 from nearkin.runtime.arrays import Rows
@@ -47,51 +48,37 @@ class _Bitmaps(NamedTuple):
     twice: Bytes
 
 
-def contenders(left: PartedVectors, right: PartedVectors | None, threshold: float) -> Rows:
-    """The left rows that may reach `threshold` with a right row, or else with another left one."""
-    backend, others = left.backend, left if right is None else right
-    possible, least = np.zeros(left.height, np.bool_), least_score(threshold) / MILLION - HALF_STEP
-    runs, sizes = left.runs(), others.sizes
-    their_runs = runs if right is None else others.runs()
-    entries = np.array([sizes[run].sum() + 1 for run in their_runs], np.int64)
-    groups = threads.cut(
-        entries, min(_GROUP_ENTRIES, 2 * left.most_entries, entries.sum() / _GROUPS + 1)
-    )
+def contenders(vectors: PartedVectors, threshold: float) -> Rows:
+    """The rows that may reach `threshold` with another."""
+    backend, runs, sizes = vectors.backend, vectors.runs(), vectors.sizes
+    entries = np.array([sizes[run].sum() + 1 for run in runs], np.int64)
+    most = min(_GROUP_ENTRIES, 2 * vectors.most_entries, entries.sum() / _GROUPS + 1)
+    groups = [range(own.start, own.stop) for own in threads.cut(entries, most)]
     largest = max((int(entries[own].sum()) for own in groups), default=0)
     bits = min((_CELLS_PER_ENTRY * largest + 64).bit_length(), 31)
+    allowance = int((1 - (least_score(threshold) / MILLION - HALF_STEP) ** 2) * _UNITS) + 1
+    possible = np.zeros(vectors.height, np.bool_)
 
-    for first in range(0, len(groups), _GROUPS):
-        slab = groups[first : first + _GROUPS]
-        cells = [
-            [backend.task(_cells, others.take(run).gathered(), bits) for run in their_runs[own]]
-            for own in slab
-        ]
-        bitmaps = backend.keep(
-            [backend.task(_marked, own, bits) for own in cells], "Screening", hot=True
-        )
+    def part(run: int) -> Handle:
+        return vectors.take(runs[run]).gathered()
+
+    def test(slab: list[range]) -> None:
+        cells = [[backend.task(_cells, part(run), bits) for run in own] for own in slab]
+        marking = [backend.task(_marked, own, bits) for own in cells]
+        bitmaps = backend.keep(marking, "Screening", hot=True)
         [table] = backend.keep([backend.task(_interleaved, bitmaps)], "Screening", hot=True)
-        homes = {
-            run: i
-            for i, own in enumerate(slab)
-            for run in range(own.start, own.stop)
-            if right is None
-        }
-        due = [(i, run) for i, run in enumerate(runs) if not possible[run].all()]
+        homes = {run: (i, bitmaps[i]) for i, own in enumerate(slab) for run in own}
+        due = [run for run in range(len(runs)) if not possible[runs[run]].all()]
         tasks = (
-            backend.task(
-                _reaching,
-                left.take(run).gathered(),
-                table,
-                homes.get(i, 0),
-                bitmaps[homes[i]] if i in homes else None,
-                int((1 - least**2) * _UNITS) + 1,
-            )
-            for i, run in due
+            backend.task(_reaching, part(run), table, allowance, *homes.get(run, ())) for run in due
         )
         with feedback.progress("Screening", len(due)) as advance:
             for place, flags in backend.results(tasks):
-                possible[due[place][1]] |= flags
+                possible[runs[due[place]]] |= flags
                 advance(1)
+
+    for first in range(0, len(groups), _GROUPS):
+        test(groups[first : first + _GROUPS])
     return np.flatnonzero(possible)
 
 
@@ -127,7 +114,7 @@ def _interleaved(groups: list[_Bitmaps]) -> Bytes:
 
 
 def _reaching(
-    part: Keyed, table: Bytes, home: int, bitmaps: _Bitmaps | None, most: int
+    part: Keyed, table: Bytes, most: int, home: int = 0, bitmaps: _Bitmaps | None = None
 ) -> NDArray[np.bool_]:
     """Which rows some group lacks no more than `most` of. With `bitmaps`, they are in `home`."""
     vectors, hashes = part.vectors, _hashes(part.keys, len(table).bit_length() - 1)

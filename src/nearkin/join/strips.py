@@ -7,17 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from nearkin import backends
-from nearkin.join import forecast, joins, routing
+from nearkin.join import forecast, routing
 from nearkin.join.joins import TooManyPairs
 from nearkin.join.pairs import Pairs
-from nearkin.runtime import feedback
 from nearkin.weights.parted import AnyVectors
 
-VERY_MANY = 1_000_000_000
-
-#: What a pair takes in memory while it is found and sorted, and what it takes in a file.
-_WORKING_BYTES, _WRITTEN_BYTES = 128, 50
-_SAMPLE = 1024
+#: What a pair takes in memory while it is found and sorted.
+_WORKING_BYTES = 128
 
 
 def strips(vectors: AnyVectors, k: int | None, threshold: float) -> Iterator[Pairs]:
@@ -27,18 +23,13 @@ def strips(vectors: AnyVectors, k: int | None, threshold: float) -> Iterator[Pai
         k = min(k, max(height - 1, 1))
         whole = backend.fits(height * k * _WORKING_BYTES)
         step = max(height if whole else backend.memory // _WORKING_BYTES // k, 1)
-        _tell(height * k * (threshold == 0), "a lower -k or a --threshold")
+        forecast.tell_size(vectors, k, threshold)
         for start in range(0, max(height, 1), step):
             yield _nearest(vectors, start, min(start + step, height), k, threshold)
         return
     rows, vectors = routing.contenders(vectors, threshold)
     cells = len(rows) * (len(rows) - 1) // 2
-    if cells >= VERY_MANY:
-        [sample] = forecast.sampled(vectors, None, _SAMPLE)
-        share = joins.above(sample, None, threshold).size / (
-            sample.height * (sample.height - 1) / 2
-        )
-        _tell(share * cells, "a higher --threshold or -k; dedup lists each copy only once")
+    forecast.tell_size(vectors, None, threshold)
     most = np.inf if backend.fits(cells * _WORKING_BYTES) else backend.memory // _WORKING_BYTES
     start, step = 0, max(len(rows), 1)
     while start < max(len(rows), 1):
@@ -49,14 +40,6 @@ def strips(vectors: AnyVectors, k: int | None, threshold: float) -> Iterator[Pai
         else:
             yield found.renumbered(rows, rows)
             start, step = start + step, step * (1 + (4 * found.size < most))
-
-
-def _tell(pairs: float, remedy: str) -> None:
-    if pairs >= VERY_MANY:
-        feedback.notice(
-            f"This will give about {pairs / 1e9:,.1f} billion pairs, some "
-            f"{pairs * _WRITTEN_BYTES / 1e9:,.0f} GB as text. There are fewer with {remedy}."
-        )
 
 
 def _nearest(vectors: AnyVectors, start: int, stop: int, k: int, threshold: float) -> Pairs:

@@ -3,6 +3,7 @@
 import argparse
 import csv
 import gzip
+import importlib
 import json
 import os
 import statistics
@@ -23,7 +24,8 @@ SPEED_SETS = {
 }
 
 os.environ["RAYON_NUM_THREADS"] = str(THREADS)
-sys.path.append(str(Path(__file__).parent.parent / "tests"))  # which can start servers
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+clusters, servers = map(importlib.import_module, ("clusters", "servers"))
 
 
 def run(description, parts):

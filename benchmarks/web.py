@@ -12,7 +12,6 @@ from pathlib import Path
 import generated
 import harness
 from playwright.sync_api import sync_playwright
-from servers import serving
 
 import nearkin
 
@@ -27,7 +26,7 @@ def served():
     queries = [" ".join(text.split()[:6]) for text in texts[::100]]
     with tempfile.TemporaryDirectory() as folder, nearkin.Index(folder) as index:
         index.add(texts)
-        with serving(folder) as server:
+        with harness.servers.serving(folder) as server:
             yield index, server, queries
 
 

@@ -37,7 +37,7 @@ def client():
 def _small_blocks(monkeypatch):
     monkeypatch.setattr(parted, "FEWEST_ENTRIES", 12_000)
     monkeypatch.setattr(routing, "FEWEST_SENT", 1000)
-    monkeypatch.setattr(jobs, "_TASK_SIZE", 100_000)
+    monkeypatch.setattr(jobs, "TASK_SIZE", 100_000)
 
 
 @pytest.fixture

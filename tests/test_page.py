@@ -357,15 +357,13 @@ def test_subfolders_are_labels(page, folder, mixed):
         (own := folder / "papers" / row["label"]).mkdir(parents=True, exist_ok=True)
         (own / f"{row['id']}.txt").write_text(row["text"])
     if mixed:
-        write_jsonl(
-            folder / "papers" / "sport" / "more.jsonl", [{"title": "Cup", "text": "Rovers"}]
-        )
+        write_jsonl(folder / "papers" / "sport" / "more.jsonl", [{"text": "zebra"}])
     with serving("papers") as server:
         page.goto(f"{server.url}/#/classify?text=goals")
         expect(page.locator(".figure strong").first).to_have_text("sport")
         page.get_by_role("link", name="Stories").click()
         expect(page.locator(".story").first).to_be_visible()
-        expect(page.locator("h2.section")).to_have_text([] if mixed else ["travel", "sport"])
+        expect(page.locator("h2.section")).to_have_text(["travel", "sport"])
 
 
 def test_ready_vectors(page, write):

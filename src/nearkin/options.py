@@ -249,7 +249,7 @@ class Options(TermOptions, InputOptions, RunOptions, ScaleOptions, total=False):
 
 
 #: The options that change how a verb runs, and never its result.
-_RUNNING = frozenset(RunOptions.__annotations__ | ScaleOptions.__annotations__)
+RUNNING = frozenset(RunOptions.__annotations__ | ScaleOptions.__annotations__)
 
 Block = Annotated[
     str | Sequence[str] | None,
@@ -325,7 +325,7 @@ def verb(function: Callable[P, R]) -> Callable[P, R]:
                 raise OptionError(
                     f"{function.__name__} has no option {name!r}. It has: {', '.join(declared)}."
                 )
-        if _RUNNING.isdisjoint(kwargs):
+        if RUNNING.isdisjoint(kwargs):
             return scope.run(function, *args, **kwargs)
         with running(kwargs):
             return scope.run(function, *args, **kwargs)

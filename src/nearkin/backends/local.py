@@ -30,17 +30,23 @@ class _Call(functools.partial[Any]):
 
 def _value(argument: Any) -> Any:
     if type(argument) is list:
-        return list(map(_value, argument))
+        nested = len(argument) > 1 and all(isinstance(own, _Call) for own in argument)
+        return threads.run(_value_alone, argument) if nested else list(map(_value, argument))
     if isinstance(argument, _Call):
         return argument.func(*map(_value, argument.args))
     return argument
+
+
+def _value_alone(argument: Any) -> Any:
+    with threads.limit(1):
+        return _value(argument)
 
 
 class Local(Backend):
     def __init__(self, size: str | int | None) -> None:
         super().__init__(size)
         self._held, self._lock = 0, threading.Lock()
-        self._spill: _Spill | None = None
+        self._idle_spills: list[_Spill] = []  #: threads write at once, each to a file of its own
 
     @property
     def here(self) -> Local:
@@ -94,8 +100,10 @@ class Local(Backend):
             if hot or self.fits(_KEPT_SHARE * (self._held + size)):
                 self._held += size
                 return _Call(lambda: value)
-            spill = self._spill = self._spill or _Spill()
-        return _Call(spill.add(pieces))
+            spill = self._idle_spills.pop() if self._idle_spills else _Spill()
+        handle = _Call(spill.add(pieces))
+        self._idle_spills.append(spill)
+        return handle
 
     def _run(self, work: Callable[[Any], Any], items: Sequence[Any], *, large: bool) -> list[Any]:
         def alone(item: Any) -> Any:
@@ -112,7 +120,7 @@ class _Spill:
     def __init__(self) -> None:
         import tempfile
 
-        self._folder, self._lock, self._size = tempfile.gettempdir(), threading.Lock(), 0
+        self._folder, self._size = tempfile.gettempdir(), 0
         with self._blaming():
             self._file = tempfile.TemporaryFile(prefix="nearkin-")  # noqa: SIM115
         weakref.finalize(self, _close, self._file)
@@ -122,7 +130,7 @@ class _Spill:
         """From a pickle and its buffers to a function that maps them in again."""
         names = list(map(str, range(len(arrays))))
         pieces, receipt = laid_out("", dict(zip(names, arrays, strict=True)), checked=False)
-        with self._lock, self._blaming():
+        with self._blaming():
             start = self._file.seek(self._size + -self._size % mmap.ALLOCATIONGRANULARITY)
             self._file.writelines(pieces)
             self._file.flush()

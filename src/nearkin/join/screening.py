@@ -26,8 +26,8 @@ from nearkin.weights.parted import Keyed, PartedVectors
 
 Bytes = NDArray[np.uint8]
 
-#: Below this threshold, too few rows are ruled out.
-LOWEST_THRESHOLD = 0.7
+#: Below the first threshold too few rows are ruled out, and from the second nearly all are.
+LOWEST_THRESHOLD, SURE_THRESHOLD = 0.8, 0.95
 #: Groups that one pass tests: a bit of a byte for each.
 _GROUPS = 8
 #: A larger group has more of everyone's terms, and a smaller one means more passes.
@@ -52,7 +52,8 @@ def contenders(vectors: PartedVectors, threshold: float) -> Rows:
     """The rows that may reach `threshold` with another."""
     backend, runs, sizes = vectors.backend, vectors.runs(), vectors.sizes
     entries = np.array([sizes[run].sum() + 1 for run in runs], np.int64)
-    most = min(_GROUP_ENTRIES, 2 * vectors.most_entries, entries.sum() / _GROUPS + 1)
+    passes = int(entries.sum()) // (_GROUPS * min(_GROUP_ENTRIES, 2 * vectors.most_entries)) + 1
+    most = entries.sum() / (_GROUPS * passes) + 1
     groups = [range(own.start, own.stop) for own in threads.cut(entries, most)]
     largest = max((int(entries[own].sum()) for own in groups), default=0)
     bits = min((_CELLS_PER_ENTRY * largest + 64).bit_length(), 31)
@@ -120,9 +121,7 @@ def _reaching(
     vectors, hashes = part.vectors, _hashes(part.keys, len(table).bit_length() - 1)
     jit.expect(3 * int(vectors.sizes.sum()))
     lacking, flags = np.empty(len(hashes), np.uint8), np.empty(vectors.height, np.bool_)
-    _look_up(hashes, table, lacking)
-    if bitmaps:
-        lacking |= (~bitmaps.twice[hashes >> 3] >> (hashes & 7).astype(np.uint8) & 1) << home
+    _look_up(hashes, table, bitmaps.twice if bitmaps else table[:0], home, lacking)
     _sum_lacking(vectors, lacking, most, flags)
     return flags & ~vectors.blank
 
@@ -146,10 +145,17 @@ def _add_group(once: Bytes, spread: Keys, table: Keys) -> None:
 
 
 @kernel
-def _look_up(hashes: Numbers, table: Bytes, lacking: Bytes) -> None:
+def _look_up(hashes: Numbers, table: Bytes, twice: Bytes, home: int, lacking: Bytes) -> None:
+    """A row's own group lacks a term unless it has it twice."""
     for i in range(len(hashes)):
-        prefetch(table, hashes[min(i + _LOOK_AHEAD, len(hashes) - 1)])
+        upcoming = hashes[min(i + _LOOK_AHEAD, len(hashes) - 1)]
+        prefetch(table, upcoming)
         lacking[i] = ~table[hashes[i]]
+        if len(twice):
+            prefetch(twice, upcoming >> 3)
+            lacking[i] |= np.uint8(
+                (twice[np.uint64(hashes[i] >> 3)] >> (hashes[i] & 7) & 1 ^ 1) << home
+            )
 
 
 @kernel

@@ -32,6 +32,8 @@ _LONE = 0.45
 #: In a collection of this many, how clean a cut is counts as much as how tight its stories are.
 _FEW = 100
 _HIGHEST_BACKGROUND = 0.7
+#: What texts on different subjects score on average.
+_UNRELATED = 0.02
 _JUDGED_ROWS = 1000
 #: The descent ends once a cut's merit is under this share of the best.
 _GIVE_UP = 0.7
@@ -170,7 +172,8 @@ class _Judge:
         means = sums / np.maximum(np.append(sizes[own] - 1, sizes[targets]), 1)
         means = np.maximum((means - self._background) / (1 - self._background), 0) ** self._power
         inside = np.where(sizes[own] > 1, means[: len(rows)], _LONE**self._power)
-        outside = np.zeros(len(rows))
+        # A story that has swallowed most of the collection has no rival left to show it up.
+        outside = np.where(2 * sizes[own] > len(found), _UNRELATED, 0)
         np.maximum.at(outside, places, means[len(rows) :])
         lead = np.maximum(inside - outside, 0)
         clean = (lead / (inside + self._slight)) ** 4 * _FEW / max(len(found), 1)

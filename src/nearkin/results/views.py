@@ -179,8 +179,8 @@ def front_page(
 
 
 def _subfolders(documents: Documents) -> list[str | None]:
-    """The labels that `classify` would take, if every document is a file."""
-    if all(own.of_files and all(own.values(0)) for own in documents.tables):
+    """The labels that `classify` would take, if documents are files."""
+    if any(own.of_files for own in documents.tables):
         with contextlib.suppress(InputError):
             labels = read_labels(documents, None)
             return labels.at(labels.codes)

@@ -106,10 +106,14 @@ def _cells(documents: Documents, label: Any) -> tuple[Sequence[Any], int]:
 
 def _paths(table: Table) -> list[str]:
     """Each row's file."""
-    if table.of_files:
-        return table.values(0)
-    by_row, files = table.sections()
-    return [files[own].name if own in files else "" for own in itertools.islice(by_row, len(table))]
+    paths = table.values(0) if table.of_files else [""] * len(table)
+    if all(paths):
+        return paths
+    by_row, files = table.sections()  # an index may have both documents and tables' rows
+    return [
+        path or (files[own].name if own in files else "")
+        for path, own in zip(paths, by_row, strict=False)
+    ]
 
 
 def _folders(paths: list[str]) -> tuple[list[str], int] | None:

@@ -155,7 +155,8 @@ def _within(
     options: Options,
 ) -> Found:
     order = preferred_order(documents, prefer)
-    space = embed_at_any_size(documents, options, "wording", named=explain)
+    screened = _least(threshold) >= join.SURE_THRESHOLD
+    space = embed_at_any_size(documents, options, "wording", named=explain, screened=screened)
     if space.thumbnails and prefer == "longest":
         order = largest_first(space.thumbnails[0])
     blocks = block_codes((documents, block)) if block else None

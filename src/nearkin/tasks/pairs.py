@@ -81,10 +81,11 @@ def pairs(
             documents, phrases, threshold or 0, k, blocks[0] if blocks else None, explain=explain
         )
 
-    space = embed_at_any_size(documents, options, "topic", named=explain)
+    threshold = DEFAULT_THRESHOLD * (k is None) if threshold is None else threshold
+    screened = k is None and threshold >= join.SURE_THRESHOLD
+    space = embed_at_any_size(documents, options, "topic", named=explain, screened=screened)
     note_blanks(space.source.blank, documents)
     vectors = within_blocks([space.source], blocks)[0] if blocks else space.source
-    threshold = DEFAULT_THRESHOLD * (k is None) if threshold is None else threshold
     column = pair_columns(join.strips(vectors, k, threshold))
     columns: dict[str, Any] = {
         "left": Reference(documents, column(lambda found: found.left)),

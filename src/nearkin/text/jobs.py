@@ -14,8 +14,8 @@ from nearkin.sources.texts import ChainedTexts, Texts
 from nearkin.text.counting import Counts, count_terms
 from nearkin.text.terms import TermRules
 
-#: Text for one task: enough to repay the analysis of its distinct words.
-_TASK_SIZE = 12 << 20
+#: Text for one task. Less, and its distinct words weigh more; more, and its pairs leave the cache.
+TASK_SIZE = 5 << 20
 #: What counting takes for each byte of text, at most.
 _WORKING_BYTES = 64
 
@@ -25,7 +25,7 @@ def count_in_parts(
 ) -> list[Handle]:
     """Handles of `packed` blocks, whose rows end to end are the texts."""
     at_once = 1 if backend.remote else threads.count()
-    most = min(_TASK_SIZE, backend.task_memory / at_once / _WORKING_BYTES)
+    most = min(TASK_SIZE, backend.task_memory / at_once / _WORKING_BYTES)
     chunks = texts.chunks(backend, most)
     runs = threads.cut(np.array([size for _, size in chunks], np.int64), most)
     tasks = [backend.task(_count, [own for own, _ in chunks[run]], rules, named) for run in runs]
@@ -64,5 +64,6 @@ def _count(chunks: list[Texts], rules: TermRules, named: bool) -> Counts:
             ("document_frequency", block.document_frequency),
         )
     }
-    names = block.names if named else dataclasses.replace(block.names, pairs=block.names.pairs[:0])
-    return dataclasses.replace(block, names=names, **narrow)
+    names = block.names if named else dataclasses.replace(block.names, pairs=np.zeros(0, np.uint64))
+    # A copy, since a view would keep all the room that counting took.
+    return dataclasses.replace(block, names=names, terms=block.terms.copy(), **narrow)

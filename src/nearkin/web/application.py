@@ -11,6 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 
+from nearkin.options import Options
 from nearkin.results.reports import PAGE
 from nearkin.web import api, page
 from nearkin.web.bodies import Refusal
@@ -31,7 +32,7 @@ _REFUSALS = {
 }
 
 
-def application(served: Collection, token: str | None, threads: int | None = None) -> FastAPI:
+def application(served: Collection, token: str | None, options: Options) -> FastAPI:
     app = FastAPI(
         title="nearkin",
         version=importlib.metadata.version("nearkin"),
@@ -39,7 +40,7 @@ def application(served: Collection, token: str | None, threads: int | None = Non
         redoc_url=None,
         redirect_slashes=False,
     )
-    work = app.state.work = Work(threads, served.told)
+    work = app.state.work = Work(options, served.told)
     refusals: Any = {
         status: {"model": Refusal, "description": cause} for status, cause in _REFUSALS.items()
     }

@@ -7,7 +7,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, create_model
 
 from nearkin.errors import OptionError
 from nearkin.neural.models import DEFAULTS as NETWORKS
-from nearkin.options import COUNT, SCORE, Declared, Options, declared_options
+from nearkin.options import COUNT, RUNNING, SCORE, Declared, Options, declared_options
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File
 from nearkin.sources.loading import recognised, text_of
@@ -17,7 +17,7 @@ from nearkin.web.collection import Collection
 MOST = 1000
 
 #: Options that concern the server's own files and processors.
-_WITHHELD = {"lines", "sheet", "encoding", "text", "threads", "prune", "rebuild"}
+_WITHHELD = {"lines", "sheet", "encoding", "text", "prune", "rebuild", *RUNNING}
 _BOUNDS: dict[Any, Any] = {COUNT: {"ge": 1, "le": MOST}, SCORE: {"ge": 0, "le": 1}}
 
 

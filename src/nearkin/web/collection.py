@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from nearkin.errors import InputError, NearkinError, OptionError
 from nearkin.index import Index
-from nearkin.options import Options, Source, flag
+from nearkin.options import RUNNING, Options, Source, flag
 from nearkin.results.result import Summary
 from nearkin.runtime import feedback, jit, scope
 from nearkin.sources import formats
@@ -109,7 +109,7 @@ class Collection:
         return None
 
     def _opened(self) -> Index:
-        for name in self._options.keys() - {"threads"}:
+        for name in self._options.keys() - RUNNING:
             raise OptionError(f"An index is served as it was made. Leave out {flag(name)}.")
         source: Any = self._source
         return source if isinstance(source, Handle) else Index(source)  # type: ignore[return-value]

@@ -69,7 +69,7 @@ def serve(
         if not (token or ipaddress.ip_address(address).is_loopback):
             token = secrets.token_urlsafe(24)
             fragment = f"#token={token}"
-        app = application(served, token, options.get("threads"))
+        app = application(served, token, options)
         settings = uvicorn.Config(
             app,
             log_config=None,

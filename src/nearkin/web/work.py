@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -13,7 +13,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from nearkin.errors import NearkinError, OutputError
-from nearkin.runtime import feedback, scope, threads
+from nearkin.options import Options, running
+from nearkin.runtime import feedback, scope
 from nearkin.web.collection import ReadOnlyError
 from nearkin.web.guard import busy
 from nearkin.web.replies import reply
@@ -59,8 +60,8 @@ def check_rows(count: int, most: int) -> None:
 
 
 class Work:
-    def __init__(self, thread_count: int | None, told: Callable[[str], str]) -> None:
-        self._threads, self._told = thread_count, told
+    def __init__(self, options: Options, told: Callable[[str], str]) -> None:
+        self._options, self._told = options, told
         self._searches = ThreadPoolExecutor(_SEARCH_THREADS, "nearkin-search")
         self._jobs = ThreadPoolExecutor(MOST_JOBS, "nearkin-job")
         self._running: set[_Watcher] = set()
@@ -68,7 +69,13 @@ class Work:
     async def quickly(self, call: Call) -> Response:
         """For work that takes about as long as a search. It waits its turn."""
         run = asyncio.get_running_loop().run_in_executor
-        return await run(self._searches, self._answer, call, _Watcher(MOST_ROWS))
+        return await run(
+            self._searches,
+            self._answer,
+            call,
+            _Watcher(MOST_ROWS),
+            {"threads": self._options.get("threads")},
+        )
 
     async def as_job(self, call: Call, request: Request, *, listing: bool = False) -> Response:
         """It is refused if it cannot start now. With `listing`, each pair becomes a row."""
@@ -76,7 +83,7 @@ class Work:
             raise busy(f"{MOST_JOBS} long jobs are running, which is the limit.")
         watcher, loop = _Watcher(MOST_ROWS if listing else MOST_PAIRS), asyncio.get_running_loop()
         self._running.add(watcher)
-        job = loop.run_in_executor(self._jobs, self._answer, call, watcher)
+        job = loop.run_in_executor(self._jobs, self._answer, call, watcher, self._options)
         job.add_done_callback(lambda _: self._running.discard(watcher))
         leaving = asyncio.create_task(_departure(request, watcher))
         try:
@@ -91,9 +98,9 @@ class Work:
         for pool in (self._searches, self._jobs):
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _answer(self, call: Call, watcher: _Watcher) -> Response:
+    def _answer(self, call: Call, watcher: _Watcher, options: Mapping[str, Any]) -> Response:
         try:
-            with feedback.listening(watcher), threads.limit(self._threads):
+            with feedback.listening(watcher), running(options):
                 content = scope.run(call)
         except NearkinError as error:
             status = {ReadOnlyError: 403, OutputError: 409}.get(type(error), 400)

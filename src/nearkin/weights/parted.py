@@ -133,7 +133,9 @@ def _stacked(parts: list[Any], order: Rows) -> Part:
         return DenseVectors(np.concatenate([own.values for own in parts])[order])
     offsets = np.concatenate([[0], *(own.vectors.sizes for own in parts)]).cumsum()
     columns, values = np.empty(offsets[-1], np.uint32), np.empty(offsets[-1])
-    table, start, signed = KeyTable(), 0, any(own.vectors.signed for own in parts)
+    # Room for half of the parts' terms spares most of the table's growing, and wastes little.
+    table, start = KeyTable(sum(len(own.keys) for own in parts) // 2), 0
+    signed = any(own.vectors.signed for own in parts)
     for vectors, keys in parts:
         _, own_columns, own_values = vectors.packed()
         entries = slice(start, start := start + len(own_columns))

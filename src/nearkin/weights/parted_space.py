@@ -20,7 +20,7 @@ from nearkin.runtime.keys import GOLDEN, HALF, LOW_HALF, Keys, KeyTable, Numbers
 from nearkin.sources.documents import Documents, Field
 from nearkin.sources.texts import Texts
 from nearkin.text.counting import Counts
-from nearkin.text.jobs import count_in_parts
+from nearkin.text.jobs import TASK_SIZE, count_in_parts
 from nearkin.text.terms import TermRules
 from nearkin.weights import combining
 from nearkin.weights.latent import Namer
@@ -33,6 +33,9 @@ from nearkin.weights.weighting import Placed, Weighting, weigh_alone
 _WORDS, _PAIRS, _GRAMS = 6, 18, 32
 #: Bytes that summing document frequencies takes for each term, and lists summed at a time.
 _SUMMING_BYTES, _FAN_IN = 48, 8
+
+#: Characters in a text that is likely to have some pairs of words to itself.
+_LONG_TEXT = 256
 
 Frequencies = tuple[Keys, Numbers]
 
@@ -59,8 +62,13 @@ def embed_at_any_size(
     *,
     named: bool = False,
     shared: bool = False,
+    screened: bool = False,
 ) -> AnySpace:
-    """As `embed`, for callers that only join the vectors and explain the pairs."""
+    """As `embed`, for callers that only join the vectors and explain the pairs.
+
+    `screened` says that `join.contenders` comes first. That leaves few rows of texts with many
+    pairs of words, which are then not worth a list of all their terms, even where it would fit.
+    """
     backend, own = backends.current(), inherited(options, default, documents.recorded)
     if queries is not None:
         check_comparable(documents, queries)
@@ -68,8 +76,13 @@ def embed_at_any_size(
     if preset and documents.fields and len(documents) and "dimensions" not in own:
         sides = [documents] if queries is None else [documents, queries]
         size = sum(int(field.texts.sizes.sum()) for side in sides for field in side.fields)
-        size *= _GRAMS if preset.terms.grams else _PAIRS if preset.terms.pairs else _WORDS
-        large = backend.remote or not backend.fits(size)
+        factor = _GRAMS if preset.terms.grams else _PAIRS if preset.terms.pairs else _WORDS
+        long = size > max(2 * TASK_SIZE, _LONG_TEXT * len(documents))
+        large = (
+            backend.remote
+            or (screened and preset.terms.pairs and long)
+            or not backend.fits(size * factor)
+        )
         if large and not Encoder.of(own, documents.recorded, images=documents.images):
             fields = documents.fields
             asked = [None] * len(fields) if queries is None else matching(queries, documents)
@@ -195,7 +208,7 @@ def _combined(spaces: list[PartedSpace], fields: Sequence[Field]) -> PartedSpace
         return spelled
 
     sides = [joined([space[side] for space in spaces]) for side in (0, 1)]  # type: ignore[misc]
-    return PartedSpace(sides[0], sides[1], names, None)
+    return PartedSpace(sides[0], sides[1], names, spaces[0].rules)
 
 
 def _salts(count: int) -> Keys:

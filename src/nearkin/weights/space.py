@@ -39,7 +39,7 @@ class Space(NamedTuple):
     lengths: Callable[[], list[Floats]] | None = None
     opaque: bool = False  #: whether the columns are a network's, and explain nothing
     thumbnails: tuple[Any, Any] | None = None  #: of images: the source's, and the queries'
-    rules: TermRules | None = None  #: where the columns are the terms of one text
+    rules: TermRules | None = None  #: where the columns are terms
 
 
 def embed(
@@ -166,7 +166,7 @@ def _combined(spaces: list[Space], fields: Sequence[Field]) -> Space:
             spelled[own] = [f"{field.name}:{name}" for name in space.names(columns[own] - start)]
         return list(spelled)
 
-    return Space(source, queries, names if spaces[0].names else None)
+    return Space(source, queries, names if spaces[0].names else None, rules=spaces[0].rules)
 
 
 def _encoded(documents: Documents, queries: Documents | None, encoder: Encoder) -> Space:

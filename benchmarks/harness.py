@@ -6,6 +6,7 @@ import gzip
 import importlib
 import json
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -23,6 +24,11 @@ SPEED_SETS = {
     "company-names": {"analyzer": "char_wb", "ngram_range": (3, 3)},
 }
 
+#: Code that prints its process's peak resident memory, in KiB (Linux only).
+PRINT_PEAK = '\nprint(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])'
+JSON = {"Content-Type": "application/json"}
+_only, _table = [], []
+
 os.environ["RAYON_NUM_THREADS"] = str(THREADS)
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 clusters, servers = map(importlib.import_module, ("clusters", "servers"))
@@ -33,10 +39,27 @@ def run(description, parts):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
     parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(parts)}")
+    parser.add_argument("--only", nargs="+", default=[], help="the rows to time, by their names")
     arguments = parser.parse_args()
+    _only[:] = arguments.only
     for name in arguments.parts or parts:
         print(f"\n{parts[name].__doc__.splitlines()[0]}\n")
+        _table.clear()
         parts[name](arguments.data)
+        if not _only:
+            _publish(f"{Path(sys.argv[0]).name} {name}")
+
+
+def chosen(names):
+    return [name for name in names if not _only or name.startswith(tuple(_only))]
+
+
+def _publish(mark):
+    """The table takes the place of the one that follows its mark in the manual, if any does."""
+    page = Path(__file__).parent.parent / "docs" / "benchmarks.md"
+    pattern = rf"(<!-- {re.escape(mark)} -->\n)(\|.*\n)*"
+    table = "".join(f"{line}\n" for line in _table)
+    page.write_text(re.sub(pattern, lambda old: old[1] + table, page.read_text("utf-8")), "utf-8")
 
 
 def records(data, name):
@@ -76,11 +99,23 @@ def python(*words):
 
 def header(*names):
     row(*names)
-    print("|" + "---|" * len(names))
+    _add_line("|" + "---|" * len(names))
 
 
 def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    _add_line("| " + " | ".join(map(str, cells)) + " |")
+
+
+def _add_line(line):
+    _table.append(line)
+    print(line, flush=True)
+
+
+def cell(ours, theirs):
+    """The ratio, in bold if it is under 2, and our time."""
+    ratio = f"{theirs / ours:.{1 if theirs < 10 * ours else 0}f}x"
+    took = f"{ours:.2f} s" if ours >= 0.1 else f"{1000 * ours:.2g} ms"
+    return f"{ratio if theirs >= 1.95 * ours else f'**{ratio}**'} ({took})"
 
 
 def ratios(peer, measure, *more):

@@ -5,9 +5,6 @@ The crawls are written to the data folder on first use, which takes some minutes
 
 import itertools
 import json
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -41,20 +38,16 @@ def crawl(data, size):
     return path
 
 
-def measured(*words):
+def measured(code, *words):
     """A new Python process's seconds, peak resident MiB, and lines of output."""
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, words)], stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        assert status == 0
-        output.seek(0)
-        return seconds, usage.ru_maxrss // 1024, output.readlines()
+    start = time.perf_counter()
+    *lines, peak = harness.python("-c", code + harness.PRINT_PEAK, *words).splitlines()
+    return time.perf_counter() - start, int(peak) // 1024, lines
 
 
-def command(*words):
-    return measured("-m", "nearkin", *words, "--memory", CAP, "--threads", harness.THREADS)
+def command(*words, cap=CAP):
+    code = "import sys, nearkin.cli.main\nassert nearkin.cli.main.run(sys.argv[1:]) == 0"
+    return measured(code, *words, "--memory", cap, "--threads", harness.THREADS)
 
 
 def planted(path):
@@ -67,9 +60,9 @@ def planted(path):
 def dedup(data):
     """`dedup` of a JSON Lines file under `--memory 4G`, process start included"""
     harness.header("Documents", "Planted", "nearkin", "Missed", "rensa", "Missed", "Ratio")
-    measured("-m", "nearkin", "dedup", crawl(data, SIZES[0]), "--memory", "300M")  # compiles
+    command("dedup", crawl(data, SIZES[0]), cap="300M")  # which compiles
     for path, size in ((crawl(data, size), size) for size in SIZES):
-        runs, cells = [command("dedup", path), measured("-c", RENSA, path)], []
+        runs, cells = [command("dedup", path), measured(RENSA, path)], []
         copies = planted(path)
         for seconds, peak, lines in runs:
             missed = copies.keys() - {json.loads(line)["id"] for line in lines}
@@ -80,7 +73,7 @@ def dedup(data):
 def nearest(data, sizes=(*SIZES[:2], 600_000)):
     """`pairs -k 10` under `--memory 4G`"""
     harness.header("Documents", "Time", "Peak memory")
-    for size in sizes:
+    for size in map(int, harness.chosen(map(str, sizes))):
         seconds, peak, lines = command("pairs", crawl(data, size), "-k", 10)
         assert len(lines) > 9.9 * size
         harness.row(f"{size:,}", f"{seconds:.1f} s", f"{peak:,} MiB")

@@ -6,14 +6,16 @@ from functools import partial
 from pathlib import Path
 
 import harness
+import joining
 import numpy as np
-import rensa
+import peers
 import sp_matmul_rs
-import sparse_dot_topn
 from harness import SPEED_SETS, THREADS, race
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 import nearkin
+
+JOINING_PEER = "Faster of sp_matmul_rs and sparse_dot_topn"
 
 
 def vectors(data):
@@ -33,59 +35,18 @@ def vectors(data):
     harness.ratios("`TfidfVectorizer()`", measure)
 
 
-def race_joins(data, name, ours, top_n, **options):
-    """Both sides get one matrix. The peers also get its transpose for free."""
-    vectorizer = TfidfVectorizer(dtype=np.float32, sublinear_tf=True, **SPEED_SETS[name])
-    matrix = vectorizer.fit_transform(harness.texts(data, name))
-    arguments = matrix, matrix.T.tocsr(), top_n
-    peers = [
-        partial(peer.sp_matmul_topn, *arguments, sort=True, n_threads=THREADS, **options)
-        for peer in (sp_matmul_rs, sparse_dot_topn)
-    ]
-    seconds, results = race(lambda: ours(matrix), *peers, rounds=3)
-    return seconds[0], min(seconds[1:]), results[0].to_arrow(), results[1]
+def matrix(data, name):
+    return peers.tfidf(**SPEED_SETS[name]).fit_transform(harness.texts(data, name))
 
 
 def nearest(data):
     """The 10 nearest of every row"""
-
-    def measure(name):
-        join = partial(nearkin.pairs, k=10, threads=THREADS)
-        ours, theirs, found, expected = race_joins(data, name, join, 11)
-        # A row's best in the peer's result is itself, or a copy with the same score.
-        scores = np.delete(expected.data, expected.indptr[:-1][np.diff(expected.indptr) > 0])
-        assert np.allclose(found["score"].to_numpy(), scores, atol=1e-5)
-        return ours, theirs
-
-    harness.ratios("Faster of sp_matmul_rs and sparse_dot_topn", measure)
+    harness.ratios(JOINING_PEER, lambda name: joining.nearest(matrix(data, name), 10))
 
 
 def above(data):
     """All pairs at 0.8"""
-
-    def measure(name):
-        join = partial(nearkin.pairs, threshold=0.8, threads=THREADS)
-        ours, theirs, found, expected = race_joins(data, name, join, 1000, threshold=0.8)
-        rows, columns = expected.nonzero()
-        wanted = set(
-            zip(rows[rows < columns].tolist(), columns[rows < columns].tolist(), strict=True)
-        )
-        scores = {(row["left"], row["right"]): row["score"] for row in found.to_pylist()}
-        assert wanted <= scores.keys()
-        assert all(scores[pair] < 0.80001 for pair in scores.keys() - wanted)
-        return ours, theirs, f"{len(scores):,}"
-
-    harness.ratios("Faster of sp_matmul_rs and sparse_dot_topn", measure, "Pairs")
-
-
-def minhash_duplicates(texts):
-    """rensa's batch interface on word pairs. A cosine of 0.95 is a Jaccard index of about 0.9."""
-    shingles = [
-        list(map(" ".join, itertools.pairwise(words))) or words
-        for words in (text.lower().split() for text in texts)
-    ]
-    sketches = rensa.RMinHash.digest_matrix_from_token_sets(shingles, 128, 42)
-    return rensa.RMinHashLSH(0.9, 128, 8).insert_matrix_and_query_duplicate_flags(sketches)
+    harness.ratios(JOINING_PEER, lambda name: joining.above(matrix(data, name), 0.8), "Pairs")
 
 
 def unfiltered_duplicates(texts):
@@ -108,7 +69,7 @@ def dedup(data):
         texts = harness.texts(data, name)
         seconds, (ours, flags) = race(
             lambda: nearkin.dedup(texts, threads=THREADS),
-            lambda: minhash_duplicates(texts),
+            lambda: peers.minhash_flags(texts),
             rounds=3,
         )
         found = [row.id for row in ours]
@@ -118,14 +79,16 @@ def dedup(data):
     harness.ratios("rensa", measure, "Duplicates", "Not flagged by rensa")
 
 
-PEAK_MEMORY = """
+PEAK_MEMORY = (
+    """
 import pathlib, sys
 sys.path.insert(0, {folder!r})
 import harness
 texts = harness.texts(pathlib.Path({data!r}), {name!r})
 {work}
-print(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 """
+    + harness.PRINT_PEAK
+)
 OUR_NEAREST = f"import nearkin; nearkin.pairs(texts, k=10, threads={THREADS})"
 THEIR_NEAREST = f"""
 import numpy, sp_matmul_rs

@@ -16,13 +16,12 @@ from playwright.sync_api import sync_playwright
 import nearkin
 
 DOCUMENTS, CLIENTS, SECONDS = 100_000, 32, 60
-JSON = {"Content-Type": "application/json"}
 
 
 @contextlib.contextmanager
 def served():
     """The index, a server in another process, and some queries."""
-    texts = list(generated.texts(DOCUMENTS))
+    texts = [row["text"] for row in generated.crawl(DOCUMENTS)]
     queries = [" ".join(text.split()[:6]) for text in texts[::100]]
     with tempfile.TemporaryDirectory() as folder, nearkin.Index(folder) as index:
         index.add(texts)
@@ -31,7 +30,7 @@ def served():
 
 
 def ask(connection, query, k=10):
-    connection.request("POST", "/api/search", json.dumps({"query": query, "k": k}), JSON)
+    connection.request("POST", "/api/search", json.dumps({"query": query, "k": k}), harness.JSON)
     reply = connection.getresponse()
     content = reply.read()
     assert reply.status == 200, content

@@ -41,6 +41,7 @@ CASES = [
     ("search", {"like": "r7", "expand": True}),
     ("match", {"right": "OTHER", "one_to_one": True, "block": "label"}),
     ("classify", {"new": "OTHER", "method": "knn"}),
+    ("classify", {"new": "OTHER", "explain": True}),
     ("cluster", {}),
     ("vectors", {}),
 ]

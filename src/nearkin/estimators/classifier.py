@@ -139,18 +139,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with threads.limit(self.threads):
             if vectorizer := self._vectorizer:
                 X = vectorizer.unscaled(X) if self._by_distance else vectorizer.transform(X)
-            texts, model, allowed = unit_vectors(X), self._model, self._model.codes >= 0
-            k = self.k or labelling.usual_k(int(allowed.sum()))
-            if self._by_distance:
-                near, votes = labelling.by_distance(model, self._given, X, k, self.metric)
-                if vectorizer:
-                    near, votes = labelling.related(self._examples, texts, allowed, near, votes)
-                verdicts = labelling.by_votes(model, texts.height, near, votes)
-            elif self._method == "knn":
-                near = self._examples.nearest(texts, k, 0, allowed)
-                verdicts = labelling.by_votes(model, texts.height, near, near.scores)
-            else:
-                verdicts = labelling.by_model(model, self._examples, texts)
+            verdicts, _ = labelling.judged(
+                self._model,
+                self._examples,
+                unit_vectors(X),
+                labelling.Settings(self._method, self.k, self.metric),
+                lambda: (self._given, X),
+                of_terms=bool(vectorizer),
+            )
             return np.concatenate(
                 [np.zeros((0, len(self.classes_))), *(own.strengths for own in verdicts)]
             )

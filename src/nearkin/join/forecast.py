@@ -61,4 +61,4 @@ def _sampled(left: AnyVectors, right: AnyVectors | None, size: int) -> list[Vect
     """Rows from all over each side, here and with the same columns."""
     sides = [own.take(spread_sample(own.height, size)) for own in (left, right) if own is not None]
     parts = [own.backend.result(own.gathered()) for own in sides if isinstance(own, PartedVectors)]
-    return aligned(*parts) if parts else sides  # type: ignore[return-value]
+    return aligned(parts) if parts else sides  # type: ignore[return-value]

@@ -19,6 +19,7 @@ from nearkin.join.pairs import Pairs
 from nearkin.join.scores import least_score
 from nearkin.runtime import feedback, jit, threads
 from nearkin.runtime.arrays import Rows
+from nearkin.weights.matrices import Vectors
 from nearkin.weights.parted import Part, PartedVectors, aligned
 
 #: With so many tasks for each worker thread, none waits long for the last.
@@ -119,12 +120,13 @@ def _blocks(vectors: PartedVectors, most: int) -> list[_Block]:
 
 
 def _above(parts: list[Part], threshold: float, limit: float) -> Pairs:
-    left, right, *_ = *aligned(*parts), None
-    assert left is not None
-    return joins.above(left, right, threshold, limit)
+    return joins.above(*_sides(parts), threshold, limit)
 
 
 def _nearest(parts: list[Part], k: int, threshold: float, needed: tuple[Rows, ...]) -> list[Pairs]:
-    left, right, *_ = *aligned(*parts), None
-    assert left is not None
-    return joins.nearest_on_each_side(left, right, k, threshold, needed)
+    return joins.nearest_on_each_side(*_sides(parts), k, threshold, needed)
+
+
+def _sides(parts: list[Part]) -> tuple[Vectors, Vectors | None]:
+    left, *right = aligned(parts)
+    return left, right[0] if right else None

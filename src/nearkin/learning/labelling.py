@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -28,6 +28,13 @@ _MOST_NEIGHBOURS = 64
 _CELLS = 1 << 25
 #: Turns the linear model's values into chances that are about right.
 _SHARPNESS = 3.5
+
+
+class Settings(NamedTuple):
+    method: Method
+    k: int | None
+    metric: Metric
+    explain: bool = False
 
 
 class Examples(Protocol):
@@ -86,7 +93,7 @@ def chosen_method(method: Method | None, k: int | None, metric: Metric) -> Metho
     return "knn"
 
 
-def usual_k(examples: int) -> int:
+def _usual_k(examples: int) -> int:
     return min(max(round(examples**0.5 / 2), 1), _MOST_NEIGHBOURS)
 
 
@@ -104,7 +111,31 @@ def fit(examples: HeldExamples, codes: Rows, labels: int, method: Method) -> Mod
     )
 
 
-def by_model(
+def judged(
+    model: Model,
+    examples: Examples,
+    texts: Vectors,
+    settings: Settings,
+    unscaled: Callable[[], tuple[Any, Any]],
+    *,
+    of_terms: bool,
+) -> tuple[Iterator[Verdicts], Pairs | None]:
+    """The verdicts and, for `knn`, the voters. Distances go by the examples and texts `unscaled`."""
+    if settings.method != "knn":
+        return _by_model(model, examples, texts, explain=settings.explain), None
+    allowed = model.codes >= 0
+    k = settings.k or _usual_k(int(allowed.sum()))
+    if settings.metric == "cosine":
+        near = examples.nearest(texts, k, 0, allowed)
+        return _by_votes(model, texts.height, near, near.scores), near
+    near, votes = _by_distance(model, *unscaled(), k, settings.metric)
+    if of_terms:  # a text that shares no term with the examples has no neighbours
+        kept = np.isin(near.left, examples.nearest(texts, 1, 0, allowed).left)
+        near, votes = near.take(kept), votes[kept]
+    return _by_votes(model, texts.height, near, votes), near
+
+
+def _by_model(
     model: Model, examples: Examples, texts: Vectors, *, explain: bool = False
 ) -> Iterator[Verdicts]:
     sparse, labels = as_sparse(texts), len(model.shares)
@@ -138,7 +169,7 @@ def _reasons(weights: linear.Weights, text: Entries, values: Floats, length: flo
     return terms[leads > 0], leads[leads > 0]
 
 
-def by_votes(model: Model, texts: int, near: Pairs, votes: Floats) -> Iterator[Verdicts]:
+def _by_votes(model: Model, texts: int, near: Pairs, votes: Floats) -> Iterator[Verdicts]:
     """From each text's neighbours, best first. In a tie, the label of the nearer one wins."""
     labels, left, right, ranks = len(model.shares), near.left, near.right, near.ranks()
     votes = votes * (1 + 1e-9 / ranks**2)
@@ -149,15 +180,7 @@ def by_votes(model: Model, texts: int, near: Pairs, votes: Floats) -> Iterator[V
         yield Verdicts(rows, sums / np.maximum(sums.sum(axis=1, keepdims=True), 1e-300))
 
 
-def related(
-    examples: Examples, texts: Vectors, allowed: NDArray[np.bool_], near: Pairs, votes: Floats
-) -> tuple[Pairs, Floats]:
-    """Without the neighbours of any text that shares no term with the examples."""
-    kept = np.isin(near.left, examples.nearest(texts, 1, 0, allowed).left)
-    return near.take(kept), votes[kept]
-
-
-def by_distance(
+def _by_distance(
     model: Model, examples: Any, texts: Any, k: int, metric: Metric
 ) -> tuple[Pairs, Floats]:
     """Each text's `k` nearest examples, and their votes: 1 / (1 + distance), which is also their

@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping, Set, Sized
-from typing import Annotated, Any, NamedTuple, Unpack, get_args
+from collections.abc import Iterator, Mapping, Set, Sized
+from typing import Annotated, Any, Unpack, get_args
 
 import numpy as np
 
@@ -11,13 +11,13 @@ from nearkin import join
 from nearkin.errors import InputError
 from nearkin.join import Pairs
 from nearkin.learning import labelling, linear
-from nearkin.learning.labelling import Examples, HeldExamples, Method, Metric
+from nearkin.learning.labelling import Examples, HeldExamples, Method, Metric, Settings
 from nearkin.learning.linear import Model
 from nearkin.options import COUNT, FLAG, Kind, Option, Options, Source, one_of, verb
 from nearkin.results.evaluation import Evaluation, Labelled
 from nearkin.results.result import Example, Reference, Share
-from nearkin.runtime import feedback
-from nearkin.runtime.arrays import Floats, Rows
+from nearkin.runtime import feedback, threads
+from nearkin.runtime.arrays import Rows
 from nearkin.runtime.keys import mix
 from nearkin.sources import labels as label_sources
 from nearkin.sources.columns import Reading
@@ -31,6 +31,7 @@ from nearkin.store.searching import Probe, postings_of
 from nearkin.tasks.evidence import EXPLAINED_TERMS, heaviest
 from nearkin.text.terms import TermRules
 from nearkin.weights.matrices import Vectors
+from nearkin.weights.parted_space import AnySpace, embed_at_any_size
 from nearkin.weights.presets import inherited, portable
 from nearkin.weights.space import Space, as_given, check_comparable, embed, note_blanks
 
@@ -41,13 +42,6 @@ _LABEL = Kind(
     lambda value: isinstance(value, Sized) and not isinstance(value, Mapping | Set),
     sent=str | list[str | int | None],
 )
-
-
-class _Settings(NamedTuple):
-    method: Method
-    k: int | None
-    metric: Metric
-    explain: bool
 
 
 @verb
@@ -88,7 +82,7 @@ def classify(
     >>> [row.label for row in classify(examples, ["green apples", "zebra"])]
     ['fruit', None]
     """
-    settings = _Settings(labelling.chosen_method(method, k, metric), k, metric, explain)
+    settings = Settings(labelling.chosen_method(method, k, metric), k, metric, explain)
     aside = label if isinstance(label, str) else label_sources.USUAL_COLUMN
     reading = dataclasses.replace(Reading.of(options), aside=(aside,))
     documents = load(labelled, reading)
@@ -128,7 +122,7 @@ class _Job:
         documents: Documents,
         asked: Documents | None,
         label: Any,
-        settings: _Settings,
+        settings: Settings,
         options: Options,
     ) -> None:
         self.documents, self._asked, self._label = documents, asked, label
@@ -140,11 +134,19 @@ class _Job:
         return label_sources.read_labels(self.documents, self._label)
 
     @functools.cached_property
-    def space(self) -> Space:
-        named = self.settings.explain or self.settings.metric != "cosine"
-        space = embed(self.documents, self._options, "topic", self._asked, named=named)
+    def _whole(self) -> AnySpace:
+        """New documents may be in parts. The examples must fit in memory."""
+        by_distance = self.settings.metric != "cosine"
+        embedded = embed if by_distance or self._asked is None else embed_at_any_size
+        named = self.settings.explain or by_distance
+        space = embedded(self.documents, self._options, "topic", self._asked, named=named)
         note_blanks(space.source.blank, self.documents)
         return space
+
+    @functools.cached_property
+    def space(self) -> Space:
+        whole = self._whole
+        return whole if isinstance(whole, Space) else whole.held(np.zeros(0, np.int64))
 
     def fit(self, codes: Rows) -> Model:
         source, count = self.space.source, len(self.labels.names)
@@ -177,18 +179,29 @@ class _Job:
 
     def label(self, labels: Labels, model: Model, rows: Rows) -> tuple[dict[str, Any], Rows]:
         """The columns for these rows of the documents to label, and their labels' codes."""
-        examples, space = self._examples()
+        runs = [self._label_run(labels, model, *own) for own in self._runs(rows)]
+        if len(runs) == 1:
+            return runs[0]
+        columns = {name: [cell for own, _ in runs for cell in own[name]] for name in runs[0][0]}
+        return columns | {"score": np.array(columns["score"])}, np.concatenate(
+            [own for _, own in runs]
+        )
+
+    def _label_run(
+        self, labels: Labels, model: Model, examples: Examples, space: Space, rows: Rows
+    ) -> tuple[dict[str, Any], Rows]:
+        def unscaled() -> tuple[Any, Any]:
+            source, asked = as_given(space, self.documents, self._asked)
+            return source, asked[rows]
+
         self.rules = space.rules
         texts, explain = space.queries.take(rows), self.settings.explain
         codes, scores = np.full(len(rows), -1), np.zeros(len(rows))
         reasons: list[labelling.Entries] = []
         allowed = model.codes >= 0
-        near = None
-        if self.settings.method == "knn":
-            near, votes = self._voters(examples, model, texts, rows)
-            verdicts = labelling.by_votes(model, len(rows), near, votes)
-        else:
-            verdicts = labelling.by_model(model, examples, texts, explain=explain)
+        verdicts, near = labelling.judged(
+            model, examples, texts, self.settings, unscaled, of_terms=bool(self.documents.fields)
+        )
         for own in verdicts if allowed.any() else ():
             codes[own.rows], scores[own.rows] = own.codes, own.scores
             reasons += own.reasons or []
@@ -208,35 +221,25 @@ class _Job:
             )
         return columns, codes
 
-    def _examples(self) -> tuple[Examples, Space]:
+    def _runs(self, rows: Rows) -> Iterator[tuple[Examples, Space, Rows]]:
+        """The rows, as those of spaces that are in memory."""
         usable = self._asked and "space" not in vars(self) and self.settings.metric == "cosine"
         snapshot = postings_of(self.documents, self._options, "topic") if usable else None
         if snapshot and self._asked:
             probe = Probe(
                 snapshot, ListTexts([]), self._asked.fields[0].texts, named=self.settings.explain
             )
-            return probe, probe.space
-        return self._held, self.space
+            yield probe, probe.space, rows
+        elif isinstance(whole := self._whole, Space) or not len(rows):
+            yield self._held, self.space, rows
+        else:
+            for run in threads.cut(whole.queries.sizes[rows] + 1, whole.queries.most_entries):
+                space = whole.held(rows[run])
+                yield HeldExamples(space.source), space, np.arange(space.queries.height)
 
     @functools.cached_property
     def _held(self) -> HeldExamples:
         return HeldExamples(self.space.source)
-
-    def _voters(
-        self, examples: Examples, model: Model, texts: Vectors, rows: Rows
-    ) -> tuple[Pairs, Floats]:
-        allowed = model.codes >= 0
-        k = self.settings.k or labelling.usual_k(int(allowed.sum()))
-        if self.settings.metric == "cosine":
-            near = examples.nearest(texts, k, 0, allowed)
-            return near, near.scores
-        given = as_given(self.space, self.documents, self._asked)
-        near, votes = labelling.by_distance(
-            model, given[0], given[1][rows], k, self.settings.metric
-        )
-        if self.documents.fields:
-            return labelling.related(examples, texts, allowed, near, votes)
-        return near, votes
 
     def _listed(self, near: Pairs, labels: Labels, height: int) -> list[list[Example]]:
         near = near.take(near.ranks() <= _EXPLAINED_EXAMPLES)

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -112,12 +112,13 @@ class PartedVectors:
 AnyVectors = Vectors | PartedVectors
 
 
-def aligned(*parts: Any) -> list[Vectors]:
-    """`Part`s, with the same columns."""
-    if isinstance(first := parts[0], DenseVectors) or len(parts) == 1:
+def aligned(parts: Sequence[Any], table: KeyTable | None = None) -> list[Vectors]:
+    """`Part`s, with the same columns. An empty `table` gets their keys."""
+    if isinstance(first := parts[0], DenseVectors) or (len(parts) == 1 and table is None):
         return [own.vectors if isinstance(own, Keyed) else own for own in parts]
-    table, sides = KeyTable(len(first.keys)), [first.vectors]
+    table, sides = KeyTable() if table is None else table, [first.vectors]
     jit.expect(len(first.keys))
+    table.reserve(len(first.keys))
     table.add(first.keys)
     for vectors, keys in parts[1:]:
         offsets, columns, values = vectors.packed()

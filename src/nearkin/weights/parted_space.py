@@ -24,7 +24,7 @@ from nearkin.text.jobs import TASK_SIZE, count_in_parts
 from nearkin.text.terms import TermRules
 from nearkin.weights import combining
 from nearkin.weights.latent import Namer
-from nearkin.weights.parted import AnyVectors, Keyed, PartedVectors
+from nearkin.weights.parted import AnyVectors, Keyed, PartedVectors, aligned
 from nearkin.weights.presets import PRESETS, Recipe, inherited, recipe
 from nearkin.weights.space import Space, check_comparable, embed, matching
 from nearkin.weights.weighting import Placed, Weighting, weigh_alone
@@ -49,6 +49,14 @@ class PartedSpace(NamedTuple):
     rules: TermRules | None
     opaque: bool = False
     thumbnails: None = None
+
+    def held(self, rows: Rows) -> Space:
+        """The whole source and these queries, in this process's memory."""
+        sides = [own for own in (self.source, self.queries.take(rows)) if own.height]
+        table = KeyTable()
+        vectors = aligned([own.backend.result(own.gathered()) for own in sides], table)
+        asked = vectors[-1].take(slice(len(rows)))
+        return Space(vectors[0], asked, lambda own: self.names(table.keys[own]), rules=self.rules)
 
 
 AnySpace = Space | PartedSpace

@@ -1,6 +1,7 @@
 """On a cluster, every verb gives what it gives on one machine, whatever happens to the workers."""
 
 import contextlib
+import logging
 import os
 import socket
 import subprocess
@@ -138,6 +139,7 @@ def test_a_worker_is_killed_and_another_joins(shards, monkeypatch, verb):
 
 
 def test_a_scheduler_that_is_lost(shards, monkeypatch):
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its complaints outlast the test
     monkeypatch.setattr(parted, "FEWEST_ENTRIES", 100)
     with clusters.running(1) as (cluster, client):
         client._timeout = 1

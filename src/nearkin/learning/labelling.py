@@ -120,7 +120,7 @@ def judged(
     *,
     of_terms: bool,
 ) -> tuple[Iterator[Verdicts], Pairs | None]:
-    """The verdicts and, for `knn`, the voters. Distances go by the examples and texts `unscaled`."""
+    """The verdicts and, for `knn`, the voters. Distances go by both sides `unscaled`."""
     if settings.method != "knn":
         return _by_model(model, examples, texts, explain=settings.explain), None
     allowed = model.codes >= 0

@@ -40,6 +40,7 @@ PEERS = {
     "remove": "tantivy",
 }
 SHOWN = {"nearest": "pairs -k 10", "above": "pairs --threshold 0.8"}
+SIZES = 100, 100_000
 _SENT_AT_ONCE = 50_000
 
 
@@ -174,7 +175,7 @@ def verbs(data):
     ]
     random.Random(0).shuffle(ratings)
     cells = {job: [] for job in harness.chosen(PEERS)}
-    for size in (100, 100_000):
+    for size in SIZES:
         with tempfile.TemporaryDirectory() as folder:
             bench = Bench(rows[:size], ratings[:size], folder)
             with bench.servers() as servers:
@@ -193,7 +194,7 @@ def verbs(data):
                     cells[job] += shown
                     print(job, size, *shown, sep="   ", file=sys.stderr)
     interfaces = "Python", "Command", "HTTP"
-    sizes = (f"{own}, {size}" for size in ("100", "100,000") for own in interfaces)
+    sizes = (f"{own}, {size:,}" for size in SIZES for own in interfaces)
     harness.header("Verb", "Peer", *sizes)
     for job, own in cells.items():
         harness.row(f"`{SHOWN.get(job, job)}`", PEERS[job], *own)

@@ -22,7 +22,7 @@ _TEMPLATES = [
 
 def packages():
     """Debian's descriptions, by section. First: apt-get update -o Acquire::Languages=en"""
-    words = ["apt-cache", "-o", "Acquire::Languages=en", "search", "--full", ""]
+    words = ["apt-cache", "-o", "Acquire::Languages=en", "search", "--full", "."]
     listing = subprocess.run(words, capture_output=True, text=True, check=True).stdout
     rows = [
         {"text": described[1].replace("\n .", "\n"), "label": section[1]}

@@ -123,7 +123,7 @@ def test_refusals(examples, options, error, said):
 
 
 def test_the_limits(monkeypatch):
-    assert list(map(labelling.usual_k, [0, 1, 100, 10**6])) == [1, 1, 5, 64]
+    assert list(map(labelling._usual_k, [0, 1, 100, 10**6])) == [1, 1, 5, 64]
     monkeypatch.setattr(linear, "LARGEST", 3)
     with pytest.raises(OptionError, match="--method knn"):
         classify(SHOP, ["apple"])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nearkin.join.pairs import Pairs
 from nearkin.join.scores import HALF_STEP, MILLION
 from nearkin.join.twins import Twins
+from nearkin.runtime import threads
 from nearkin.runtime.arrays import Floats, Floats32, Rows
 from nearkin.runtime.jit import kernel, subroutine
 
@@ -46,15 +47,26 @@ def neighbours(rankings: Rankings, left: Twins, right: Twins, own_scores: Any, k
     """
     height = int(left.members.max(initial=-1)) + 1
     by_row = empty_rankings(height, k)
-    _spread(rankings, left, right, own_scores, by_row)
+    longer = np.empty(k + 1, np.int64)
+
+    def spread(groups: slice) -> None:
+        own = left._replace(offsets=left.offsets[groups.start : groups.stop + 1])
+        _spread(rankings[groups], own, right, own_scores[groups], longer.copy(), by_row)
+
+    threads.run(spread, threads.shares(left.sizes * k))
     return unpacked(by_row)
 
 
 def unpacked(rankings: Rankings) -> Pairs:
     """The rankings' pairs, ordered."""
-    size = np.count_nonzero(rankings)
+    shares = threads.shares(np.full(len(rankings), rankings.shape[1]))
+    edges = np.cumsum([0, *(np.count_nonzero(rankings[rows]) for rows in shares)]).tolist()
+    size = edges[-1]
     pairs = Pairs(np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size, np.int32))
-    _unpack(rankings, pairs)
+    threads.run(
+        lambda i: _unpack(rankings[shares[i]], shares[i].start, pairs.take(slice(edges[i], None))),
+        range(len(shares)),
+    )
     return pairs
 
 
@@ -82,37 +94,51 @@ def offer(ranking: Rows, score: Any, neighbour: Any) -> bool:
 
 @kernel
 def _spread(
-    rankings: Rankings, left: Twins, right: Twins, own_scores: NDArray[np.int32], by_row: Rankings
+    rankings: Rankings,
+    left: Twins,
+    right: Twins,
+    own_scores: NDArray[np.int32],
+    longer: Rows,
+    by_row: Rankings,
 ) -> None:
+    """A group's rows share one `longer` ranking, from which each leaves out itself or the worst."""
     for group in range(len(rankings)):
-        for row in left.members[left.offsets[group] : left.offsets[group + 1]]:
-            ranking = by_row[row]
-            # The groups' first rows keep the groups' order, so they are sorted already.
+        members, longer[0] = left.members[left.offsets[group] : left.offsets[group + 1]], 0
+        # The groups' first rows keep the groups' order, so they are sorted already.
+        for at in range(rankings.shape[1]):
+            entry = rankings[group, at]
+            first = (
+                right.members[right.offsets[_LAST_ROW - (entry & _LAST_ROW)]]
+                if entry
+                else _LAST_ROW
+            )
+            longer[at + 1] = entry >> 32 << 32 | _LAST_ROW - first
+        for at in range(rankings.shape[1] - 1, -1, -1):
+            entry = rankings[group, at]
+            if entry == 0 or entry >> 32 < longer[0] >> 32:
+                break
+            other = _LAST_ROW - (entry & _LAST_ROW)
+            for twin in right.members[right.offsets[other] + 1 : right.offsets[other + 1]]:
+                if not offer(longer, entry >> 32, twin):
+                    break
+        for twin in members[: len(members) if own_scores[group] > 0 else 0]:
+            if not offer(longer, own_scores[group], twin):
+                break
+        for row in members:
+            ranking, itself = by_row[row], np.int64(own_scores[group]) << 32 | _LAST_ROW - row
+            itself = itself if own_scores[group] > 0 else 0
             for at in range(len(ranking)):
-                entry = rankings[group, at]
-                if entry:
-                    first = right.members[right.offsets[_LAST_ROW - (entry & _LAST_ROW)]]
-                    ranking[at] = entry >> 32 << 32 | _LAST_ROW - first
-            for entry in rankings[group]:
-                if entry:
-                    other = _LAST_ROW - (entry & _LAST_ROW)
-                    for at in range(right.offsets[other] + 1, right.offsets[other + 1]):
-                        if not offer(ranking, entry >> 32, right.members[at]):
-                            break
-            if own_scores[group] > 0:
-                for twin in left.members[left.offsets[group] : left.offsets[group + 1]]:
-                    if twin != row and not offer(ranking, own_scores[group], twin):
-                        break
+                ranking[at] = longer[at + 1] if longer[at + 1] > itself else longer[at]
 
 
 @kernel
-def _unpack(rankings: Rankings, pairs: Pairs) -> None:
+def _unpack(rankings: Rankings, first: int, pairs: Pairs) -> None:
     size = 0
     for row in range(len(rankings)):
         for at in range(rankings.shape[1] - 1, -1, -1):
             entry = rankings[row, at]
             if entry:
-                pairs.left[size] = row
+                pairs.left[size] = first + row
                 pairs.right[size] = _LAST_ROW - (entry & _LAST_ROW)
                 pairs.millionths[size] = entry >> 32
                 size += 1

@@ -73,6 +73,18 @@ def with_head(order: TermOrder, head: NDArray[np.int64]) -> TermOrder:
     return TermOrder(order.levels, renumbered[order.terms], order.size, len(head))
 
 
+def shortfall(tails: NDArray[np.float32], threshold: float) -> Floats:
+    """How far under `threshold` the prefix score of a pair that reaches it can be.
+
+    It is less than the tail, since what the other row spends on the prefix it lacks for the tail.
+    Angles add: the other row is within arccos(threshold) of this one, and this one arcsin(tail)
+    from its own prefix.
+    """
+    tail = tails.astype(np.float64)
+    prefix = np.sqrt(1 - tail**2)
+    return threshold - prefix * (threshold * prefix - np.sqrt(1 - threshold**2) * tail)
+
+
 def cut_prefixes(vectors: SparseVectors, order: TermOrder, longest_tail: float) -> Prefixes:
     """Cut each row as early as leaves it a tail of at most `longest_tail`."""
     sizes = vectors.sizes

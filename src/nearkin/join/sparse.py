@@ -16,8 +16,15 @@ from nearkin.join import tiles
 from nearkin.join.candidates import Bar
 from nearkin.join.pairs import Pairs
 from nearkin.join.plan import Job, Plan, Side, starting_floors
-from nearkin.join.prefixes import Prefixes, TermOrder, cut_prefixes, order_terms, with_head
-from nearkin.join.scores import MILLION, float32_error
+from nearkin.join.prefixes import (
+    Prefixes,
+    TermOrder,
+    cut_prefixes,
+    order_terms,
+    shortfall,
+    with_head,
+)
+from nearkin.join.scores import HALF_STEP, MILLION, float32_error
 from nearkin.join.twins import sparse_twins
 from nearkin.runtime import jit
 from nearkin.runtime.arrays import Rows
@@ -26,7 +33,7 @@ from nearkin.weights.matrices import SparseVectors, column_frequencies
 
 # What each step costs, roughly, in processor cycles.
 _POSTING = 1.5  # adding one posting
-_HEAD_CELL = 0.1  # adding a head term's weight to one right row
+_HEAD_CELL = 0.05  # adding a head term's weight to one right row
 _SCANNED_CELL = 0.12
 _LOOKUP = 25  # finding a term's postings in a tile
 _CANDIDATE = 60  # reaching a candidate's row
@@ -77,13 +84,13 @@ class SparsePlan(Plan):
             prefixes = cut_prefixes(vectors, self._order, strategy.tail)
             groups = np.flatnonzero(prefixes.stops > prefixes.starts)
             self._prefixes.append(prefixes.take(groups))
-            taking_part.append(Side(own, groups, _margins(self._prefixes[-1])))
+            taking_part.append(Side(own, groups, _margins(self._prefixes[-1], least, self.signed)))
         self.left, self.right = taking_part[0], taking_part[-1]
         self._scratch = threading.local()
 
     def candidates(self, job: Job, bar: Bar) -> Iterator[tuple[Rows, Rows]]:
         left, right = self._prefixes[0].take(job.left), self._prefixes[-1].take(job.right)
-        return tiles.rough_candidates(left, right, self._order, bar)
+        return tiles.rough_candidates(left, right, self._order, bar, self.signed)
 
     def scores(self, left: Rows, right: Rows) -> NDArray[np.int32]:
         if not hasattr(self._scratch, "row"):
@@ -94,11 +101,12 @@ class SparsePlan(Plan):
         return pairs.millionths
 
 
-def _margins(prefixes: Prefixes) -> NDArray[np.float32]:
-    """A row's head weights add up to at most the root of their number."""
+def _margins(prefixes: Prefixes, least: int, signed: bool) -> NDArray[np.float32]:
     rounding = float32_error(prefixes.stops - prefixes.starts)
-    steps = tiles.HEAD_STEP * 1.01 * np.sqrt(prefixes.middles - prefixes.starts)
-    return np.asarray(prefixes.tails + rounding + steps, np.float32)
+    steps = tiles.head_error(prefixes.middles - prefixes.starts, signed)
+    return np.asarray(
+        shortfall(prefixes.tails, least / MILLION - HALF_STEP) + rounding + steps, np.float32
+    )
 
 
 def _choose(sides: list[SparseVectors], order: TermOrder, least: int, signed: bool) -> _Strategy:
@@ -156,9 +164,9 @@ def _estimate(
 
 def _candidate_share(samples: list[Prefixes], order: TermOrder, least: int, signed: bool) -> float:
     """The share of the samples' pairs that would have to be scored exactly."""
-    margins = [_margins(sample) for sample in samples]
+    margins = [_margins(sample, least, signed) for sample in samples]
     floors = [starting_floors(own, least, signed) for own in margins]
     bar = Bar(floors[0], floors[-1], margins[0], 0, len(samples) == 1)
-    batches = tiles.rough_candidates(samples[0], samples[-1], order, bar)
+    batches = tiles.rough_candidates(samples[0], samples[-1], order, bar, signed)
     pairs = len(margins[0]) * len(margins[-1]) / (1 + bar.diagonal)
     return sum(len(rows) for rows, _ in batches) / max(pairs, 1)

@@ -17,7 +17,7 @@ from nearkin.join.pairs import Pairs
 from nearkin.join.prefixes import Prefixes, TermOrder
 from nearkin.join.scores import millionths
 from nearkin.runtime import simd
-from nearkin.runtime.arrays import Floats, Floats32, Rows
+from nearkin.runtime.arrays import Floats, Floats32, Offsets, Rows
 from nearkin.runtime.jit import kernel, subroutine
 from nearkin.runtime.keys import Numbers
 from nearkin.runtime.simd import LANES
@@ -25,9 +25,9 @@ from nearkin.weights.matrices import SparseVectors
 
 #: Scanning a row of scores costs about as much as visiting one in this many of them.
 SCAN_SPEEDUP = 24
-_MOST_STEPS = 32767
-#: Head weights are 16-bit multiples of this, which halves the memory that their sums wait for.
-HEAD_STEP = 1 / _MOST_STEPS
+#: Head weights and their sums have 16 bits. A weight of 1 is this many steps: without signs, and
+#: with them. What is left of the range is for weights that are rounded up.
+_STEPS = 65000, 32500
 #: Postings that are added at a time.
 _GROUP = 4
 #: Left rows that share a pass over the head, when it is too large to stay in the cache.
@@ -40,7 +40,8 @@ class Tile(NamedTuple):
     of 0 for the row after the last."""
 
     width: int  #: the number of right rows
-    head: NDArray[np.int16]  #: by strip of LANES rows: each head term's weights, in HEAD_STEPs
+    head: NDArray[np.int16]  #: by strip of LANES rows: each head term's weights, in steps
+    signed: bool
     spans: Numbers  #: by term: the start and stop of its postings
     rows: Numbers
     weights: Floats32  #: a view of the same memory: each row is followed by its weight
@@ -50,10 +51,18 @@ class _Scratch(NamedTuple):
     scores: Floats32  #: for one left row; all 0 between rows
     head_scores: Floats32  #: for each left row of a batch
     touched: Numbers
+    steps: NDArray[np.int16]  #: the head weights of a batch's rows, end to end
+
+
+def head_error(terms: Offsets, signed: bool) -> Floats:
+    """Bounds the error of a sum over so many head terms. Each product is cut off at a unit, and
+    each weight is rounded by a step; a row's weights add up to at most the root of their number."""
+    steps = _STEPS[signed]
+    return (terms + np.sign(terms)) * (1 << 16) / steps**2 + 2.02 * np.sqrt(terms) / steps
 
 
 def rough_candidates(
-    left: Prefixes, right: Prefixes, order: TermOrder, bar: Bar
+    left: Prefixes, right: Prefixes, order: TermOrder, bar: Bar, signed: bool
 ) -> Iterator[tuple[Rows, Rows]]:
     """Batches of candidates, in the order of their left rows. Each is valid until the next."""
     width = len(right.starts)
@@ -62,6 +71,7 @@ def rough_candidates(
     tile = Tile(
         width,
         simd.aligned_zeros(simd.padded(width) // LANES, order.head * LANES // 2).view(np.int16),
+        signed,
         np.zeros((order.size, 2), np.uint32),
         room.view(np.uint32),
         room[1:],
@@ -73,6 +83,7 @@ def rough_candidates(
         # Rows of an odd number of strips do not compete for the same sets of the cache.
         simd.aligned_zeros(batch, simd.padded(width) | LANES),
         np.empty(width // SCAN_SPEEDUP + 1, np.uint32),
+        np.empty(batch * order.head, np.int16),
     )
     found = Candidates.room(width, batch)
     row = 0
@@ -87,10 +98,8 @@ def _fill(tile: Tile, right: Prefixes, diagonal: bool) -> None:
     spans = tile.spans
     for row in range(tile.width):
         for at in range(right.starts[row], right.middles[row]):
-            # Rounded away from 0, so that a score above 0 stays there.
-            steps = min(np.ceil(abs(right.weights[at]) / HEAD_STEP), _MOST_STEPS)
             place = right.terms[at] * LANES + row % LANES
-            tile.head[row // LANES, place] = steps if right.weights[at] > 0 else -steps
+            tile.head[row // LANES, place] = _in_steps(right.weights[at], tile.signed)
         for term in right.terms[right.middles[row] : right.stops[row]]:
             spans[term, 0] += 1
     total = 0
@@ -121,7 +130,11 @@ def _probe(
     scores, size = scratch.scores, 0
     while first < len(left.starts) and size < PAUSE_AT:
         stop = min(first + len(scratch.head_scores), len(left.starts))
-        _score_head(left, first, stop, tile, bar.diagonal, scratch.head_scores)
+        reach = stop if bar.diagonal else tile.width
+        if tile.signed:  # two calls, so that each is compiled with its own instructions
+            _score_head(left, first, stop, reach, tile, scratch, True)
+        else:
+            _score_head(left, first, stop, reach, tile, scratch, False)
         for row in range(first, stop):
             width = row if bar.diagonal else tile.width
             terms = left.terms[left.middles[row] : left.stops[row]]
@@ -154,24 +167,38 @@ def _probe(
 
 
 @subroutine
+def _in_steps(weight: np.float32, signed: bool) -> np.int16:
+    """Rounded away from 0, so that a term that is there is seen to be."""
+    steps = np.int64(np.ceil(abs(weight) * (_STEPS[1] if signed else _STEPS[0])))
+    return np.int16(((steps if weight > 0 else -steps) + 0x8000 & 0xFFFF) - 0x8000)
+
+
+@subroutine
 def _score_head(
-    left: Prefixes, first: int, stop: int, tile: Tile, diagonal: bool, scores: Floats32
+    left: Prefixes, first: int, stop: int, reach: int, tile: Tile, scratch: _Scratch, signed: bool
 ) -> None:
-    """Strip by strip, so that the sums stay in registers and the strip in the cache."""
-    entries = 0
+    """Strip by strip, so that the sums stay in registers and the strip in the cache.
+
+    A row that shares any term gets one unit more, so that a score above 0 stays there.
+    """
+    size, steps = 0, _STEPS[1] if signed else _STEPS[0]
     for row in range(first, stop):
-        entries += left.middles[row] - left.starts[row]
-    if entries == 0:
-        return
-    for start in range(0, stop if diagonal else tile.width, LANES):
-        strip = tile.head[start // LANES]
+        for weight in left.weights[left.starts[row] : left.middles[row]]:
+            scratch.steps[size] = _in_steps(weight, signed)
+            size += 1
+    unit = simd.spread((1 << 16) / steps / steps)
+    for start in range(0, reach if size else 0, LANES):
+        strip, size = tile.head[start // LANES], 0
         for row in range(first, stop):
-            total = simd.spread(0)
-            for at in range(np.uint64(left.starts[row]), np.uint64(left.middles[row])):
-                column = simd.load_integers(strip, np.int64(left.terms[at]) * LANES)
-                total = simd.add_product(total, simd.spread(left.weights[at]), column)
-            total = simd.add_product(simd.spread(0), total, simd.spread(HEAD_STEP))
-            simd.store(scores[row - first], start, total)
+            terms, weights = left.terms[left.starts[row] : left.middles[row]], scratch.steps[size:]
+            total = seen = simd.spread_short(0)
+            for i in range(len(terms)):
+                column = simd.load_shorts(strip, np.int64(terms[i]) * LANES)
+                total = simd.add_high_product(total, simd.spread_short(weights[i]), column, signed)
+                seen = simd.either(seen, column)
+            size += len(terms)
+            scores = simd.times(simd.as_floats(total, seen, signed), unit)
+            simd.store(scratch.head_scores[row - first], start, scores)
 
 
 @subroutine

@@ -130,7 +130,7 @@ class Recommender:
             pairs = Pairs.concatenate([pairs, self._by_text]).ordered()
         edges = np.searchsorted(pairs.left, np.arange(size + 1))
         columns = pairs.right.astype(np.uint32)
-        return SparseVectors(edges[:-1], edges[1:], columns, pairs.scores, size, False).transposed()
+        return SparseVectors.of(edges, columns, pairs.scores, size, False).transposed()
 
     def _by_ratings(self, items: Rows, k: int) -> Pairs:
         return nearest_by_sums(self._items.take(items), self._admirers, self._themselves(items), k)
@@ -150,7 +150,7 @@ class Recommender:
         offsets, columns, _ = self._liked.take(users).packed()
         sizes = np.diff(offsets)
         shares = np.repeat(1 / np.maximum(sizes, 1), sizes)
-        return SparseVectors(offsets[:-1], offsets[1:], columns, shares, self._liked.width, False)
+        return SparseVectors.of(offsets, columns, shares, self._liked.width, False)
 
 
 def marked(

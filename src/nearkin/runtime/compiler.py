@@ -90,21 +90,22 @@ event.register("numba:compile", _Announcer())
 # LLVM splits a vector of any length into the registers that the processor has.
 _VECTOR = ir.VectorType(ir.FloatType(), simd.LANES)
 _BYTES = ir.VectorType(ir.IntType(8), simd.LANES)
+_SHORTS, _WORDS = (ir.VectorType(ir.IntType(bits), simd.LANES) for bits in (16, 32))
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("nearkin.Lanes")
+    def __init__(self, item: str) -> None:
+        super().__init__(f"nearkin.Lanes[{item}]")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, _VECTOR if numba_type == _LANES else _SHORTS)
 
 
-_LANES = _LanesType()
+_LANES, _SHORT_LANES = _LanesType("float32"), _LanesType("int16")
 
 
 def _lowers(function: Any, result: Any, *parameters: Any) -> Callable[[Any], None]:
@@ -151,6 +152,39 @@ def _load(builder: Any, array: Any, at: Any) -> Any:
 def _load_integers(builder: Any, array: Any, at: Any) -> Any:
     integers = ir.VectorType(ir.IntType(16), simd.LANES)
     return builder.sitofp(builder.load(_address(builder, array, at, integers), align=2), _VECTOR)
+
+
+@_lowers(simd.load_shorts, _SHORT_LANES, types.Array, types.int64)
+def _load_shorts(builder: Any, array: Any, at: Any) -> Any:
+    return builder.load(_address(builder, array, at, _SHORTS), align=2)
+
+
+@_lowers(simd.spread_short, _SHORT_LANES, types.int16)
+def _spread_short(builder: Any, value: Any) -> Any:
+    return _repeat(builder, value)
+
+
+def _widened(builder: Any, shorts: Any, signed: Any) -> Any:
+    """`signed` is a constant once the caller is inlined."""
+    return builder.select(signed, builder.sext(shorts, _WORDS), builder.zext(shorts, _WORDS))
+
+
+@_lowers(simd.add_high_product, _SHORT_LANES, *[_SHORT_LANES] * 3, types.boolean)
+def _add_high_product(builder: Any, total: Any, a: Any, b: Any, signed: Any) -> Any:
+    products = builder.mul(_widened(builder, a, signed), _widened(builder, b, signed))
+    high = builder.lshr(products, _repeat(builder, _I32(16)))
+    return builder.add(total, builder.trunc(high, _SHORTS))
+
+
+@_lowers(simd.either, _SHORT_LANES, _SHORT_LANES, _SHORT_LANES)
+def _either(builder: Any, a: Any, b: Any) -> Any:
+    return builder.or_(a, b)
+
+
+@_lowers(simd.as_floats, _LANES, _SHORT_LANES, _SHORT_LANES, types.boolean)
+def _as_floats(builder: Any, total: Any, seen: Any, signed: Any) -> Any:
+    more = builder.zext(builder.icmp_unsigned("!=", seen, _SHORTS(None)), _SHORTS)
+    return builder.sitofp(_widened(builder, builder.add(total, more), signed), _VECTOR)
 
 
 @_lowers(simd.store, types.none, types.Array, types.int64, _LANES)

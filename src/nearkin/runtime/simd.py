@@ -17,6 +17,8 @@ LANES = 64
 _CACHE_LINE = 64
 
 Lanes = NDArray[np.float32]
+#: Lanes of 16 bits, of which twice as many fit a register. Sums wrap around.
+Shorts = NDArray[np.int16]
 
 
 def padded(count: int) -> int:
@@ -38,6 +40,29 @@ def load(array: NDArray[np.float32], at: Any) -> Lanes:
 
 def load_integers(array: NDArray[np.int16], at: Any) -> Lanes:
     return array[at : at + LANES].reshape(LANES).astype(np.float32)
+
+
+def load_shorts(array: NDArray[np.int16], at: Any) -> Shorts:
+    return array[at : at + LANES].reshape(LANES).copy()
+
+
+def spread_short(value: Any) -> Shorts:
+    return np.full(LANES, value, np.int16)
+
+
+def add_high_product(total: Shorts, a: Shorts, b: Shorts, signed: bool) -> Shorts:
+    """Adds the products over 2**16, rounded down."""
+    return total + (_widened(a, signed) * _widened(b, signed) >> 16).astype(np.int16)
+
+
+def either(a: Shorts, b: Shorts) -> Shorts:
+    """The bits of both."""
+    return a | b
+
+
+def as_floats(total: Shorts, seen: Shorts, signed: bool) -> Lanes:
+    """One more where `seen` is not 0."""
+    return (_widened(total, signed) + (seen != 0)).astype(np.float32)
 
 
 def store(array: NDArray[np.float32], at: Any, lanes: Lanes) -> None:
@@ -102,6 +127,10 @@ def eight_bytes(data: NDArray[np.uint8], at: Any) -> np.uint64:
 
 def prefetch(array: NDArray[Any], at: Any) -> None:
     """Start to bring an item into the cache. The interpreter is too slow to gain from it."""
+
+
+def _widened(shorts: Shorts, signed: bool) -> NDArray[np.int64]:
+    return (shorts if signed else shorts.view(np.uint16)).astype(np.int64)
 
 
 def _bits(flags: NDArray[np.bool_]) -> np.uint64:

@@ -98,14 +98,8 @@ class Probe:
         )
         edges, order = Groups.of(place, len(columns))
         holding = snapshot.rows_in(slot[order]).astype(np.uint32)
-        return SparseVectors(
-            edges[:-1],
-            edges[1:],
-            holding,
-            value[order].astype(np.float64),
-            snapshot.documents,
-            False,
-        )
+        values_held = value[order].astype(np.float64)
+        return SparseVectors.of(edges, holding, values_held, snapshot.documents, False)
 
     def _look_up(self, keys: Keys) -> Floats:
         frequency = np.zeros(len(keys), np.uint32)

@@ -176,6 +176,8 @@ def select(table: Table, reading: Reading) -> Selection:
     if reading.columns:
         return Selection(table, own, [_field(table, name) for name in reading.columns])
     if usual := [column for column in map(table.find, _USUAL_TEXT) if column is not None]:
+        if table.find("text") is None:
+            _note_longer(table, usual[0], {id_column, *map(table.find, reading.aside)})
         return Selection(table, own, [_joined(table, "text", usual)])
     column, sole = _evident_text(table, {id_column, *map(table.find, reading.aside)}, reading.guess)
     fields = [_joined(table, "text", [column])]
@@ -302,6 +304,21 @@ def _evident_text(table: Table, others: set[int | None], guess: bool) -> tuple[i
             f"Name it with --column, or numeric ones with --vectors. {table.listing()}"
         )
     return max(words, key=words.__getitem__), False
+
+
+def _note_longer(table: Table, title: int, others: set[int | None]) -> None:
+    """Beside a `body` or `content`, titles alone would make unlike articles duplicates."""
+    words = {
+        column: _mean_words(as_texts(table.values(column, _SAMPLE_ROWS)))
+        for column in range(len(table.header))
+        if column == title or column not in others
+    }
+    longest = max(words, key=words.__getitem__)
+    if words[longest] > _EVIDENT_LEAD * words[title]:
+        feedback.notice(
+            f"Using only the column {table.keys[title]!r} as the text, though "
+            f"{table.keys[longest]!r} is longer; --column names either, or both if repeated."
+        )
 
 
 def _mean_words(cells: list[str]) -> float:

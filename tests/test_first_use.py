@@ -11,3 +11,10 @@ def test_titles_are_not_silently_taken_for_the_articles(notices):
     assert "Using only" not in notices()
     nearkin.dedup(rows)
     assert "only the column 'title' as the text, though 'body' is longer" in notices()
+
+
+def test_an_address_does_not_become_an_index(command, folder, write):
+    status, _, said = command("add", "http://127.0.0.1/feed.xml", write("a.txt", "ferry"))
+    assert status == 2
+    assert "the index first" in said
+    assert not (folder / "http:").exists()

@@ -18,3 +18,16 @@ def test_an_address_does_not_become_an_index(command, folder, write):
     assert status == 2
     assert "the index first" in said
     assert not (folder / "http:").exists()
+
+
+def test_match_tells_how_to_pair_columns(command, write):
+    sides = write("a.csv", "name,town\nKestrel,Ayr\n"), write("b.csv", "Firma;Ort\nKestrel;Ayr\n")
+    for options in ([], ["--column", "name"], ["--column", "Firma"]):
+        assert "LEFT=RIGHT" in command("match", *sides, *options)[2]
+
+
+def test_a_matched_column_may_have_an_equals_sign(command, write):
+    left, right = write("a.csv", "n=1,town\nKestrel,Ayr\n"), write("b.csv", "firm\nKestrel\n")
+    assert r"\=" in command("match", left, left, "--column", "n=1")[2]
+    assert '"score":1.0' in command("match", left, left, "--column", r"n\=1")[1]
+    assert '"score":1.0' in command("match", left, right, "--column", r"n\=1=firm:2")[1]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Unpack
 import numpy as np
 
 from nearkin import join
-from nearkin.errors import OptionError
+from nearkin.errors import InputError, OptionError
 from nearkin.join import Pairs
 from nearkin.join.scores import MILLION, least_score
 from nearkin.learning.assignment import one_to_one as assign
@@ -124,9 +124,10 @@ def match(
 
 
 def _either(name: str) -> tuple[str, str]:
-    """`a=b:2` is `a:2` on the left, and `b:2` on the right."""
-    both = re.fullmatch(r"(.+?)=(.+?)(:[\d.]+)?", name)
-    return (both[1] + (both[3] or ""), both[2] + (both[3] or "")) if both else (name, name)
+    r"""`a=b:2` is `a:2` on the left, and `b:2` on the right. `\=` is part of a name."""
+    both = re.fullmatch(r"(.+?)(?<!\\)=(.+?)(:[\d.]+)?", name)
+    left, right = (both[1] + (both[3] or ""), both[2] + (both[3] or "")) if both else (name, name)
+    return left.replace(r"\=", "="), right.replace(r"\=", "=")
 
 
 def _sides(left: Source, right: Source, reading: Reading, blocks: list[str]) -> list[Documents]:
@@ -138,9 +139,17 @@ def _sides(left: Source, right: Source, reading: Reading, blocks: list[str]) -> 
             id=reading.id and _either(reading.id)[side],
             aside=tuple(_either(name)[side] for name in blocks),
         )
-        return load(
-            source, own.like(like.recorded) if like and like.recorded and not own.asked else own
-        )
+        try:
+            return load(
+                source, own.like(like.recorded) if like and like.recorded and not own.asked else own
+            )
+        except InputError as error:
+            if " has no column " not in str(error):
+                raise
+            escape = r", and an = within a name as \=" * ("=" in str(error))
+            raise InputError(
+                f"{error} Write a column that the two sides call differently as LEFT=RIGHT{escape}."
+            ) from None
 
     theirs = read(right, 1)
     return [read(left, 0, theirs), theirs]

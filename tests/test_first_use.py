@@ -31,3 +31,9 @@ def test_a_matched_column_may_have_an_equals_sign(command, write):
     assert r"\=" in command("match", left, left, "--column", "n=1")[2]
     assert '"score":1.0' in command("match", left, left, "--column", r"n\=1")[1]
     assert '"score":1.0' in command("match", left, right, "--column", r"n\=1=firm:2")[1]
+
+
+def test_a_story_of_files_has_a_headline(write):
+    path = write("news/a1.txt", "Dam gates opened\n\nThe river rose overnight.")
+    [card] = nearkin.cluster(path.parent).view()["cards"]
+    assert (card["title"], card["text"]) == ("Dam gates opened", "The river rose overnight.")

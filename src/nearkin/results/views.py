@@ -169,12 +169,19 @@ def front_page(
             "section": max(labels, key=labels.__getitem__, default=""),
         }
         shown.append(story | about)
+    listed = cards.listed(4 * _EXCERPT)
+    for story in shown:
+        lead = listed[story["members"][0]]
+        if "text" in lead and not lead["titled"] and lead["title"] == os.path.basename(lead["id"]):
+            # A file's name is no headline.
+            lead["title"] = story["headline"]
+            lead["titled"] = lead["text"].lstrip().startswith(story["headline"])
     return {
         "kind": "stories",
         "documents": len(documents),
         "total": len(stories),
         "stories": shown,
-        "cards": [excerpted(card, (), TermRules()) for card in cards.listed(4 * _EXCERPT)],
+        "cards": [excerpted(card, (), TermRules()) for card in listed],
     }
 
 

@@ -1,6 +1,10 @@
 """What surprised a new user."""
 
+import sys
+import threading
+
 import nearkin
+from nearkin.cli import terminal
 
 
 def test_titles_are_not_silently_taken_for_the_articles(notices):
@@ -37,3 +41,12 @@ def test_a_story_of_files_has_a_headline(write):
     path = write("news/a1.txt", "Dam gates opened\n\nThe river rose overnight.")
     [card] = nearkin.cluster(path.parent).view()["cards"]
     assert (card["title"], card["text"]) == ("Dam gates opened", "The river rose overnight.")
+
+
+def test_a_slow_first_step_shows_a_bar(monkeypatch):
+    started = threading.Event()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(terminal, "_PATIENCE", 0.01)
+    monkeypatch.setattr(terminal, "_start_bar", lambda *_: started.set())
+    with terminal.Terminal().progress("Fetching", 1):
+        assert started.wait(10)

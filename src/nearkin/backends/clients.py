@@ -14,7 +14,7 @@ import warnings
 from typing import Any
 
 from nearkin.errors import OptionError
-from nearkin.runtime import threads
+from nearkin.runtime import feedback, threads
 
 #: Seconds to wait for a scheduler.
 TIMEOUT = 10
@@ -39,7 +39,9 @@ def connected(scheduler: Any) -> Any:
     key = os.getpid(), scheduler, threads.count() * (scheduler == "local")
     with _lock, warnings.catch_warnings(action="ignore"):  # of versions, which are checked below
         if key not in _clients or _clients[key].status != "running":
-            _clients[key] = _local_client() if scheduler == "local" else _client_of(scheduler)
+            local = scheduler == "local"
+            with feedback.progress("Starting workers" if local else "Connecting", 1):
+                _clients[key] = _local_client() if local else _client_of(scheduler)
             atexit.register(_clients[key].close)
         return _clients[key]
 

@@ -22,6 +22,7 @@ class Terminal(Listener):
         self._said: set[str] = set()
         self._show_from = time.monotonic() + _PATIENCE
         self._lock = threading.Lock()
+        self._drawing = False  #: stages may be nested, and there is room for one bar
 
     def notice(self, message: str) -> None:
         if message not in self._said:
@@ -44,18 +45,25 @@ class Terminal(Listener):
             nonlocal bar, done
             with self._lock:
                 done += amount
-                if watched and bar is None and done < total and time.monotonic() > self._show_from:
-                    bar = _start_bar(activity, total)
+                due = done < total and time.monotonic() > self._show_from
+                if watched and due and not self._drawing:
+                    bar, self._drawing = _start_bar(activity, total), True
                 if bar:
                     bar.update(bar.task_ids[0], completed=done)
 
+        # A stage's first step may be its longest, as with one slow server.
+        timer = threading.Timer(_PATIENCE, advance, [0])
         try:
+            if watched:
+                timer.start()
             yield advance
         finally:
+            timer.cancel()
             with self._lock:
                 watched = False  # after Ctrl-C, a job that still runs must not start a bar
                 if bar:
                     bar.stop()
+                    self._drawing = False
 
 
 def _start_bar(activity: str, total: float) -> Any:
@@ -64,6 +72,6 @@ def _start_bar(activity: str, total: float) -> Any:
 
     console = Console(stderr=True, markup=False, highlight=False)
     bar = Progress(console=console, transient=True, redirect_stdout=False)
-    bar.add_task(activity, total=total)
+    bar.add_task(activity, total=None if total == 1 else total)  # one step has no percentage
     bar.start()
     return bar

@@ -107,6 +107,7 @@ COMMANDS = {
             'notes/ "ferry timetable"',
             "library ferry --where section=travel --where 'date>=2027-01'",
             "news.csv --like 17 -k 5",
+            "photos/ --file beach.jpg",
             "news.csv --queries asks.jsonl",
         ],
     ),
@@ -118,7 +119,7 @@ COMMANDS = {
             "news.jsonl.gz --threshold 0.7 --explain",
             "news.csv -k 10 -o nearest.csv",
             "firms.csv --column name --by spelling --block country",
-            "essays/ --passages --ignore prompt.docx",
+            "essays/ --passages --ignore prompt.docx -o report.html",
         ],
     ),
     "dedup": Command(
@@ -129,6 +130,7 @@ COMMANDS = {
             "notes/",
             "news.csv --keep clean.csv",
             "today.csv --against library",
+            "train.jsonl --against test.jsonl --keep clean.jsonl",
             "customers.csv --column name --column address",
         ],
     ),
@@ -157,7 +159,12 @@ COMMANDS = {
         nearkin.cluster,
         "SOURCE...",
         _sources,
-        ["news.csv", "news.csv --date published --window 3d", "library --save --stories"],
+        [
+            "news.csv",
+            "news.csv --date published --window 3d",
+            "feeds/ -o front.html",
+            "library --save --stories",
+        ],
     ),
     "recommend": Command(
         nearkin.recommend,

@@ -1,5 +1,6 @@
 """What surprised a new user."""
 
+import subprocess
 import sys
 import threading
 
@@ -50,3 +51,12 @@ def test_a_slow_first_step_shows_a_bar(monkeypatch):
     monkeypatch.setattr(terminal, "_start_bar", lambda *_: started.set())
     with terminal.Terminal().progress("Fetching", 1):
         assert started.wait(10)
+
+
+def test_local_workers_leave_no_warning_after_ctrl_c():
+    """The command then ends with `os._exit`."""
+    script = (
+        "import os; from nearkin.backends import clients; clients.connected('local'); os._exit(130)"
+    )
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert (ended.returncode, ended.stderr) == (130, b"")

@@ -62,9 +62,14 @@ def _client_of(address: str) -> Any:
 def _local_client() -> Any:
     """A worker runs whatever it is sent, so keys of its own keep this machine's other users out."""
     import dask
-    import loky.backend  # noqa: F401 - its way to start processes does not run the caller's script
     from distributed import Client, LocalCluster
+    from loky.backend import resource_tracker
 
+    # After Ctrl-C the tracker removes the workers' semaphores, and would call that a leak.
+    sys.warnoptions.append("ignore:resource_tracker")
+    resource_tracker.ensure_running()
+    sys.warnoptions.pop()
+    # loky's way to start processes does not run the caller's script.
     dask.config.set({"distributed.worker.multiprocessing-method": "loky"})
     cluster = LocalCluster(
         host="127.0.0.1",

@@ -60,3 +60,10 @@ def test_local_workers_leave_no_warning_after_ctrl_c():
     )
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
     assert (ended.returncode, ended.stderr) == (130, b"")
+
+
+def test_a_report_of_passages_says_what_it_holds(command, write):
+    for name in "ab":
+        write(f"essays/{name}.txt", " ".join(f"word{i}" for i in range(30)))
+    said = command("pairs", "essays", "--passages", "-o", "report.html")[2]
+    assert "1 pair with shared passages in 2 documents." in said

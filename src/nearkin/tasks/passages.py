@@ -16,6 +16,7 @@ from nearkin.learning import passages
 from nearkin.learning.passages import Aligner, Phrases
 from nearkin.options import listed
 from nearkin.results.result import Links, Passage, Reference
+from nearkin.runtime import feedback
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
@@ -78,6 +79,8 @@ def passage_pairs(
     if explain:
         locate = locator(documents.fields[0].texts, phrases)
         columns["passages"] = list(map(locate, left[order].tolist(), right[order].tolist()))
+    read = feedback.counted(len(documents), "document")
+    feedback.remark(f"{feedback.counted(len(order), 'pair')} with shared passages in {read}.")
     return Links(columns, documents)
 
 

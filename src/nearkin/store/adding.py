@@ -144,7 +144,7 @@ class Adding:
         found = rows.read(change.transaction, sorted(numbers.values())).rows()
         stored = {str(row.id): row for row in found}
         fresh: dict[str, Row] = {}
-        held = {}
+        held, behind, origin = {}, set(), delivery.origin
         for id, row in zip(ids, batch.rows(), strict=True):
             known = fresh.get(id) or stored.get(id)
             if known is None:
@@ -156,15 +156,27 @@ class Adding:
             else:
                 number = None if id in fresh or id in held else numbers[id]
                 holders = {} if number is None else self.holdings.holders(number)
-                origin = delivery.origin
-                if edits or (origin and origin.number in holders):
+                own = holders.get(origin.number) if origin else None
+                if own and not self._replace and own.outdated == intake.version(row, shape):
+                    # The file says what it said before, which must not undo another's edit.
+                    self.tally["unchanged"] += 1
+                    held[id], stored[id] = numbers[id], row
+                    behind.add(id)
+                    continue
+                if edits or own:
                     heirs[id] = {
-                        own: holders[own] for own in holders.keys() - {origin and origin.number}
+                        source: other._replace(
+                            outdated=other.outdated or intake.version(known, shape)
+                        )
+                        for source, other in holders.items()
+                        if other is not own
                     }
                 if not (self._replace or edits):
                     self._refuse_clash(id, number, holders, table, delivery)
                 held.pop(id, None)
                 fresh[id] = row
+        if origin:
+            self.holdings.catch_up(origin, [held[id] for id in held.keys() - behind])
         replaced = [numbers[id] for id in fresh.keys() & numbers.keys()]
         change.supersede(replaced, [numbers[id] for id in heirs if id in numbers])
         self.tally.update(added=-len(replaced), updated=len(replaced))

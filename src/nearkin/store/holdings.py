@@ -28,6 +28,12 @@ NO_FILE = 0
 #: Addresses and `NO_FILE` have no home.
 _FILES = "FROM sources WHERE home IS NOT NULL"
 _HOLDINGS = "holdings JOIN sources ON source = number"
+#: Made when it is first needed, so an index need not have it.
+_OUTDATED = (
+    "CREATE TABLE IF NOT EXISTS outdated(document INTEGER, source INTEGER, digest BLOB,"
+    " PRIMARY KEY(document, source)) WITHOUT ROWID",
+    "CREATE INDEX IF NOT EXISTS outdated_by_digest ON outdated(digest)",
+)
 #: A file may change again without a change of its times for a tick of their clock, in nanoseconds.
 _TICK, _COARSE_TICK = 20_000_000, 2_000_000_000
 
@@ -46,6 +52,7 @@ class Origin(NamedTuple):
 class Holding(NamedTuple):
     reading: int  #: the last in which the file had the document
     path: str
+    outdated: bytes | None = None  #: the digest of the file's version, if another has edited it
 
 
 #: By the id of a document that is being updated: its other holders, by their numbers.
@@ -121,6 +128,17 @@ class Holdings:
                 self._run(
                     "INSERT INTO holdings VALUES(?, ?, ?)", numbers[id], source, holding.reading
                 )
+                for statement in _OUTDATED:
+                    self._run(statement)
+                self._run(
+                    "INSERT INTO outdated VALUES(?, ?, ?)", numbers[id], source, holding.outdated
+                )
+
+    def catch_up(self, origin: Origin, documents: Sequence[int]) -> None:
+        """The file has the present versions of these, so a return to an old one is an edit."""
+        if _has_outdated(self._transaction):
+            delete = f"DELETE FROM outdated WHERE source = {origin.number} AND document IN"
+            self._transaction.run_among(delete, documents)
 
     def end_reading(self, origin: Origin, *, whole: bool) -> None:
         self._run(
@@ -142,8 +160,17 @@ class Holdings:
     def holders(self, document: int) -> dict[int, Holding]:
         """By the number of each source that has had it."""
         select = f"SELECT source, reading, place, home FROM {_HOLDINGS} WHERE document = ?"
+        digests = {}
+        if _has_outdated(self._transaction):
+            digests = dict(
+                self._run("SELECT source, digest FROM outdated WHERE document = ?", document)
+            )
         return {
-            source: Holding(reading, os.fsdecode(place if home is None else self._path(place)))
+            source: Holding(
+                reading,
+                os.fsdecode(place if home is None else self._path(place)),
+                digests.get(source),
+            )
             for source, reading, place, home in self._run(select, document)
         }
 
@@ -192,6 +219,8 @@ def release(
     sources = [source for (source,) in transaction.run_among(select, lost)]
     transaction.run_among("UPDATE sources SET stamp = NULL WHERE number IN", sources)
     transaction.run_among("DELETE FROM holdings WHERE document IN", documents)
+    if _has_outdated(transaction):
+        transaction.run_among("DELETE FROM outdated WHERE document IN", documents)
 
 
 def last_fetch(transaction: Transaction, address: str) -> tuple[InputOptions, str | None]:
@@ -217,6 +246,10 @@ def forget_unused(transaction: Transaction) -> None:
     """A file's name is kept no longer than its documents."""
     unused = "NOT EXISTS (SELECT 1 FROM holdings WHERE source = number)"
     transaction.run(f"DELETE FROM sources WHERE number != {NO_FILE} AND {unused}")
+
+
+def _has_outdated(transaction: Transaction) -> bool:
+    return bool(transaction.run("SELECT 1 FROM sqlite_master WHERE name = 'outdated'"))
 
 
 def _is_gone(path: bytes) -> bool:

@@ -65,10 +65,13 @@ def content(record: dict[str, Any]) -> str:
 
 
 def same(a: Row, b: Row, shape: Shape) -> bool:
-    if a[1:] == b[1:]:
-        return True
-    texts = [own.text.strip().replace(b"\r", b"") if shape.fields else own.text for own in (a, b)]
-    return texts[0] == texts[1] and content(a.record()) == content(b.record())
+    return a[1:] == b[1:] or version(a, shape) == version(b, shape)
+
+
+def version(row: Row, shape: Shape) -> bytes:
+    """A digest of what a row says, and of what is compared."""
+    text = row.text.strip().replace(b"\r", b"") if shape.fields else row.text
+    return hashlib.sha256(hashlib.sha256(text).digest() + encoded(content(row.record()))).digest()
 
 
 class ContentIds:

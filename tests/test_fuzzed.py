@@ -1,6 +1,11 @@
 """Faults that fuzzing and a review of the caveats have found, a test for each kind."""
 
+from pathlib import Path
+
+import pytest
+
 import nearkin
+from nearkin.sources import parts, streaming
 
 
 def test_an_unrelated_change_to_a_file_does_not_undo_the_edit_of_another(write):
@@ -18,3 +23,19 @@ def test_an_unrelated_change_to_a_file_does_not_undo_the_edit_of_another(write):
         assert add("b.csv", "frozen", "2,ash\n", replace=True) == "frozen"
         nearkin.info(index, check=True)
         assert index.remove("1").documents == 2
+
+
+QUOTED = "text\tn\n" + "".join(f'"river w{n}"\t{n}\n' for n in range(40))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [QUOTED + '"ash" tree\t40\n', QUOTED + '"ash\r\ntree"\t40\n', QUOTED.replace("\n", "\r\n", 2)],
+    ids=["late stray quote", "other line break in a cell", "mixed line ends"],
+)
+def test_parts_keep_the_bytes_that_the_whole_keeps(write, monkeypatch, content):
+    monkeypatch.setattr(parts, "PART_SIZE", 100)
+    monkeypatch.setattr(streaming, "_IN_MEMORY", 10**7)
+    source = write("a.tsv", content)
+    nearkin.dedup(source, keep="whole.tsv"), nearkin.dedup(source, keep="parts.tsv", memory="1M")
+    assert Path("whole.tsv").read_bytes() == Path("parts.tsv").read_bytes()

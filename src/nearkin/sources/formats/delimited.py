@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import csv
 import dataclasses
@@ -15,7 +16,7 @@ import numpy as np
 from nearkin.errors import InputError
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
-from nearkin.sources.files import MIB, File
+from nearkin.sources.files import MIB, Allowance, File
 from nearkin.sources.formats.grids import is_blank, note_title
 from nearkin.sources.formats.separators import ONE_COLUMN, Layout, find_layout
 from nearkin.sources.parts import after_last_line, text_parts
@@ -24,6 +25,8 @@ from nearkin.sources.tables import ArrowTable, GridTable, Table
 #: From this size, Arrow's parser repays its import.
 ARROW_FROM = MIB
 _QUOTE = ord('"')
+#: Many programs write tabs and lists of texts with no quoting at all.
+_MAYBE_UNQUOTED = ("\t", ONE_COLUMN)
 
 
 def read(file: File, reading: Reading) -> list[Table]:
@@ -48,11 +51,13 @@ def read_parts(file: File, reading: Reading) -> Iterator[Table]:
         layout = layout or _layout(bytes(text[:end]), file.name, reading)
         return end if layout and _well_quoted(memoryview(text)[:end], layout.separator) else 0
 
-    short = 0
+    short, settled = 0, False
     for part in text_parts(file, cut):
         if layout is None:
             yield from read(part, reading)
             continue
+        if not settled and layout.separator in _MAYBE_UNQUOTED and b'"' in part.read():
+            layout, settled = layout._replace(unquoted=_is_unquoted(file, layout)), True
         own, header = layout, b""
         if part.first_line > 1:
             own = layout._replace(rows=[layout.rows[layout.header]], header=0)
@@ -81,6 +86,22 @@ def _layout(content: bytes, name: str, reading: Reading) -> Layout | None:
     return layout
 
 
+def _is_unquoted(file: File, layout: Layout) -> bool:
+    """A stray quote anywhere makes all quotes text, so this takes a pass over the whole file."""
+    again = copy.copy(file)
+    again.allowance = Allowance(file.size)
+    texts = (part.read().decode(errors="replace") for part in text_parts(again))
+    lines = itertools.chain.from_iterable(io.StringIO(text, newline="") for text in texts)
+    rows = csv.reader(
+        lines, delimiter=layout.separator, skipinitialspace=layout.spaced, strict=True
+    )
+    try:
+        collections.deque(rows, 0)
+    except csv.Error:
+        return True
+    return False
+
+
 def _table(
     content: bytes, file: File, layout: Layout, encoding: str, short_before: int = 0
 ) -> tuple[Table, int]:
@@ -91,7 +112,6 @@ def _table(
         rows, short = _read_carefully(file.decode(content, "utf-8"), file, layout, short_before)
         table = GridTable(file.name, layout.rows[layout.header], rows)
     table.typed, table.separator = True, layout.separator
-    ending = "\r\n" if b"\r\n" in content[:MIB] else "\n"
     # A copy, or the table would keep itself and its file alive until the next garbage collection.
     cells, encode = copy.copy(table), dataclasses.replace(file, content=b"").encode
     separator = layout.separator.replace(ONE_COLUMN, "\t" if file.ending == ".tsv" else ",")
@@ -99,7 +119,7 @@ def _table(
 
     def rewrite(rows: Rows) -> bytes:
         lines = itertools.chain(heading, (record.values() for record in cells.records(rows)))
-        return encode("".join(delimited_lines(lines, separator, ending)), encoding)
+        return encode("".join(delimited_lines(lines, separator, layout.ending)), encoding)
 
     table.rewrite = rewrite
     return table, short
@@ -108,12 +128,13 @@ def _table(
 def _read_carefully(
     text: str, file: File, layout: Layout, short_before: int
 ) -> tuple[list[list[str]], int]:
+    if layout.unquoted:
+        return _parse(text, file, layout, csv.QUOTE_NONE, short_before)
     try:
         return _parse(text, file, layout, csv.QUOTE_MINIMAL, short_before)
     except csv.Error as error:
-        # Many programs write tabs and lists of texts with no quoting at all.
         try:
-            if layout.separator not in ("\t", ONE_COLUMN):
+            if layout.separator not in _MAYBE_UNQUOTED:
                 raise
             return _parse(text, file, layout, csv.QUOTE_NONE, short_before)
         except (csv.Error, InputError):
@@ -176,7 +197,12 @@ def _read_regular(content: bytes, name: str, layout: Layout) -> Table | None:
 
     header, above = layout.rows[layout.header], layout.rows[: layout.header + 1]
     broken_above = any("\n" in cell or "\r" in cell for row in above for cell in row)
-    if layout.spaced or broken_above or not _well_quoted(content, layout.separator):
+    if (
+        layout.spaced
+        or layout.unquoted
+        or broken_above
+        or not _well_quoted(content, layout.separator)
+    ):
         return None
     names = [str(column) for column in range(len(header))]
     try:

@@ -27,6 +27,9 @@ class Layout(NamedTuple):
     header: int  #: its position among them
     #: Whether quotes after spaces open a cell, as in `1, "a, b"`.
     spaced: bool
+    ending: str  #: of the first line, which rows are written back with
+    #: Whether quotes are known to be mere text.
+    unquoted: bool = False
 
     @property
     def body(self) -> list[list[str]]:
@@ -76,7 +79,10 @@ def _layout(head: str, separator: str, reading: Reading, stated: bool) -> Layout
     if stated and rows:
         rows[0] = []
     header = find_header(rows, reading)
-    return None if header is None else Layout(separator, rows, header, spaced)
+    # A line break inside a cell need not be of the file's own kind.
+    first = re.match(r'(?:"[^"]*+"|[^\r\n])*+\r\n', head)
+    ending = "\r\n" if first else "\n"
+    return None if header is None else Layout(separator, rows, header, spaced, ending)
 
 
 def _rows(head: str, separator: str, spaced: bool) -> list[list[str]]:

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 import nearkin
+from nearkin.errors import InputError
 from nearkin.sources import parts, streaming
 
 
@@ -39,3 +42,12 @@ def test_parts_keep_the_bytes_that_the_whole_keeps(write, monkeypatch, content):
     source = write("a.tsv", content)
     nearkin.dedup(source, keep="whole.tsv"), nearkin.dedup(source, keep="parts.tsv", memory="1M")
     assert Path("whole.tsv").read_bytes() == Path("parts.tsv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "cells", [pa.array([b"\xa6iver"]).view(pa.string()), pa.array([2**31 - 1], pa.date32())]
+)
+def test_a_parquet_cell_that_python_cannot_hold_is_an_input_error(folder, cells):
+    pyarrow.parquet.write_table(pa.table({"text": ["river"], "note": cells}), "a.parquet")
+    with pytest.raises(InputError, match=r"a\.parquet"):
+        nearkin.dedup(Path("a.parquet"), keep="kept.jsonl")

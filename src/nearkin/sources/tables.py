@@ -254,11 +254,21 @@ class ArrowTable(Table):
         return int(self.arrow.num_rows)
 
     def values(self, column: int, stop: int | None = None) -> list[Any]:
-        return list(self.arrow.column(column)[:stop].to_pylist())
+        return self._cells(self.arrow.column(column)[:stop])
 
     def records(self, rows: Rows) -> Iterator[dict[str, Any]]:
         for batch in self.arrow.take(rows).rename_columns(self.keys).to_batches(1 << 14):
-            yield from batch.to_pylist()
+            yield from self._cells(batch)
+
+    def _cells(self, arrow: Any) -> list[Any]:
+        """Arrow holds values that Python cannot, such as dates past the year 9999."""
+        try:
+            return list(arrow.to_pylist())
+        except (ValueError, OverflowError) as error:
+            raise InputError(
+                f"{self.name} has a value that cannot be read ({error}). Correct it, or leave "
+                "its column out."
+            ) from None
 
     def coded(self, column: int) -> tuple[Rows, list[Any]]:
         import pyarrow as pa
@@ -267,7 +277,7 @@ class ArrowTable(Table):
         if pa.types.is_nested(cells.type) or pa.types.is_dictionary(cells.type) or not len(cells):
             return super().coded(column)
         coded = cells.combine_chunks().dictionary_encode("encode")
-        return np.from_dlpack(coded.indices).astype(np.int64), coded.dictionary.to_pylist()
+        return np.from_dlpack(coded.indices).astype(np.int64), self._cells(coded.dictionary)
 
     def texts(self, columns: Sequence[int]) -> Texts:
         import pyarrow as pa

@@ -49,6 +49,7 @@ def _tables(file: File, part_size: float) -> Iterator[Table]:
         size = 0
         for batch in parquet.iter_batches(_BATCH_ROWS, file.row_groups):
             file.allowance.spend(batch.nbytes, file.name)
+            batch.validate(full=True)  # the reader takes any bytes for text
             if size >= part_size:
                 yield ArrowTable(file.name, pa.Table.from_batches(batches))
                 batches, size = [], 0

@@ -51,3 +51,13 @@ def test_a_parquet_cell_that_python_cannot_hold_is_an_input_error(folder, cells)
     pyarrow.parquet.write_table(pa.table({"text": ["river"], "note": cells}), "a.parquet")
     with pytest.raises(InputError, match=r"a\.parquet"):
         nearkin.dedup(Path("a.parquet"), keep="kept.jsonl")
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": "1M"}])
+def test_a_total_below_the_table_is_named(write, monkeypatch, notices, options):
+    monkeypatch.setattr(parts, "PART_SIZE", 100)
+    monkeypatch.setattr(streaming, "_IN_MEMORY", 10**7)
+    nearkin.dedup(write("a.tsv", QUOTED + "Total Oil\t7\n"), **options)
+    assert "last row" not in notices()
+    nearkin.dedup(write("a.tsv", QUOTED + "Total\t780\n"), **options)
+    assert "the last row, 'Total', counts as a document" in notices()

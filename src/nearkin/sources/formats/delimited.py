@@ -17,7 +17,7 @@ from nearkin.errors import InputError
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import MIB, Allowance, File
-from nearkin.sources.formats.grids import is_blank, note_title
+from nearkin.sources.formats.grids import is_blank, note_title, note_total
 from nearkin.sources.formats.separators import ONE_COLUMN, Layout, find_layout
 from nearkin.sources.parts import after_last_line, text_parts
 from nearkin.sources.tables import ArrowTable, GridTable, Table
@@ -34,7 +34,9 @@ def read(file: File, reading: Reading) -> list[Table]:
     layout = _layout(content, file.name, reading)
     if layout is None:
         return [GridTable(file.name, [], [])]
-    return [_table(content, file, layout, encoding)[0]]
+    table, _ = _table(content, file, layout, encoding)
+    note_total(table)
+    return [table]
 
 
 def read_parts(file: File, reading: Reading) -> Iterator[Table]:
@@ -51,7 +53,7 @@ def read_parts(file: File, reading: Reading) -> Iterator[Table]:
         layout = layout or _layout(bytes(text[:end]), file.name, reading)
         return end if layout and _well_quoted(memoryview(text)[:end], layout.separator) else 0
 
-    short, settled = 0, False
+    short, settled, table = 0, False, None
     for part in text_parts(file, cut):
         if layout is None:
             yield from read(part, reading)
@@ -65,6 +67,8 @@ def read_parts(file: File, reading: Reading) -> Iterator[Table]:
             part.first_line -= len(header.splitlines())
         table, short = _table(header + part.read(), part, own, "utf-8", short)
         yield table
+    if table:
+        note_total(table)
 
 
 def delimited_lines(rows: Iterable[Iterable[Any]], separator: str, ending: str) -> Iterator[str]:

@@ -7,13 +7,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from nearkin.runtime import feedback
 from nearkin.sources.columns import Reading
-from nearkin.sources.tables import as_text, loosely
+from nearkin.sources.tables import Table, as_text, loosely
 
 #: A header stands among this many first rows that are not blank.
 _HEADER_ROWS = 30
 _TITLE_ROWS = 5
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum):?", re.IGNORECASE)
 
 Grid = Sequence[Sequence[Any]]
 
@@ -76,3 +79,14 @@ def note_title(name: str, rows: Grid, header: int) -> None:
         feedback.notice(
             f"{name}: taking row {header + 1} as the header, under the title {words!r}."
         )
+
+
+def note_total(table: Table) -> None:
+    """A firm may be named Total, so a last row of that word and numbers is not dropped."""
+    for record in table.records(np.arange(max(len(table) - 1, 0), len(table))):
+        label, *rest = [text for own in record.values() if (text := as_text(own).strip())] or [""]
+        if _TOTAL.fullmatch(label) and rest and all(re.search(r"\d", own) for own in rest):
+            feedback.notice(
+                f"{table.name}: the last row, {label!r}, counts as a document. If it is the "
+                "table's total, delete it."
+            )

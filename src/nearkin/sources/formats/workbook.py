@@ -11,7 +11,7 @@ from nearkin.errors import InputError
 from nearkin.runtime import feedback
 from nearkin.sources.columns import Reading
 from nearkin.sources.files import File, locked
-from nearkin.sources.formats.grids import find_header, is_blank, names_in, note_title
+from nearkin.sources.formats.grids import find_header, is_blank, names_in, note_title, note_total
 from nearkin.sources.tables import GridTable, Table, as_text, loosely
 
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")  # the stream that holds a locked workbook
@@ -72,6 +72,7 @@ def _table(name: str, grid: list[list[Any]], header: int) -> Table:
     heading, *body = ([_value(row[column]) for column in used] for row in rows)
     table = GridTable(name, list(map(as_text, heading)), body)
     table.typed = True
+    note_total(table)
     return table
 
 

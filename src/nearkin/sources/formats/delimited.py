@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import copy
 import csv
 import dataclasses
@@ -59,7 +58,7 @@ def read_parts(file: File, reading: Reading) -> Iterator[Table]:
             yield from read(part, reading)
             continue
         if not settled and layout.separator in _MAYBE_UNQUOTED and b'"' in part.read():
-            layout, settled = layout._replace(unquoted=_is_unquoted(file, layout)), True
+            layout, settled = layout._replace(stray=_stray_line(file, layout)), True
         own, header = layout, b""
         if part.first_line > 1:
             own = layout._replace(rows=[layout.rows[layout.header]], header=0)
@@ -90,7 +89,7 @@ def _layout(content: bytes, name: str, reading: Reading) -> Layout | None:
     return layout
 
 
-def _is_unquoted(file: File, layout: Layout) -> bool:
+def _stray_line(file: File, layout: Layout) -> int:
     """A stray quote anywhere makes all quotes text, so this takes a pass over the whole file."""
     again = copy.copy(file)
     again.allowance = Allowance(file.size)
@@ -99,11 +98,13 @@ def _is_unquoted(file: File, layout: Layout) -> bool:
     rows = csv.reader(
         lines, delimiter=layout.separator, skipinitialspace=layout.spaced, strict=True
     )
+    line = 1
     try:
-        collections.deque(rows, 0)
+        for _ in rows:
+            line = rows.line_num + 1
     except csv.Error:
-        return True
-    return False
+        return line
+    return 0
 
 
 def _table(
@@ -132,9 +133,9 @@ def _table(
 def _read_carefully(
     text: str, file: File, layout: Layout, short_before: int
 ) -> tuple[list[list[str]], int]:
-    if layout.unquoted:
-        return _parse(text, file, layout, csv.QUOTE_NONE, short_before)
     try:
+        if layout.stray:
+            raise _stray_quote(layout.stray)
         return _parse(text, file, layout, csv.QUOTE_MINIMAL, short_before)
     except csv.Error as error:
         try:
@@ -169,11 +170,15 @@ def _parse(
                 short_before = short
             line = reader.line_num + file.first_line
     except csv.Error:
-        raise csv.Error(
-            f"the row that starts on line {line} has a quote that is not closed, or is followed by "
-            'more text. Put the whole cell in quotes, and write a quote inside it as "".'
-        ) from None
+        raise _stray_quote(line) from None
     return rows, short_before
+
+
+def _stray_quote(line: int) -> csv.Error:
+    return csv.Error(
+        f"the row that starts on line {line} has a quote that is not closed, or is followed by "
+        'more text. Put the whole cell in quotes, and write a quote inside it as "".'
+    )
 
 
 def _check_width(row: Sequence[str], header: Sequence[str], short_before: int, place: str) -> None:
@@ -201,12 +206,7 @@ def _read_regular(content: bytes, name: str, layout: Layout) -> Table | None:
 
     header, above = layout.rows[layout.header], layout.rows[: layout.header + 1]
     broken_above = any("\n" in cell or "\r" in cell for row in above for cell in row)
-    if (
-        layout.spaced
-        or layout.unquoted
-        or broken_above
-        or not _well_quoted(content, layout.separator)
-    ):
+    if layout.spaced or layout.stray or broken_above or not _well_quoted(content, layout.separator):
         return None
     names = [str(column) for column in range(len(header))]
     try:

@@ -28,8 +28,8 @@ class Layout(NamedTuple):
     #: Whether quotes after spaces open a cell, as in `1, "a, b"`.
     spaced: bool
     ending: str  #: of the first line, which rows are written back with
-    #: Whether quotes are known to be mere text.
-    unquoted: bool = False
+    #: The line of a stray quote, if one is known. It makes all quotes mere text.
+    stray: int = 0
 
     @property
     def body(self) -> list[list[str]]:

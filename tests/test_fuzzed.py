@@ -61,3 +61,17 @@ def test_a_total_below_the_table_is_named(write, monkeypatch, notices, options):
     assert "last row" not in notices()
     nearkin.dedup(write("a.tsv", QUOTED + "Total\t780\n"), **options)
     assert "the last row, 'Total', counts as a document" in notices()
+
+
+@pytest.mark.parametrize(
+    ("sound", "altered"),
+    [(b"TABLE documents", b"TABL\xa6 documents"), (b"key17", b"aey17"), (b"key17", b"zey17")],
+)
+def test_an_altered_catalogue_is_called_damaged(folder, sound, altered):
+    with nearkin.Index("index") as index:
+        index.add([{"id": f"key{n}", "text": "river"} for n in range(30)])
+    file = Path("index/catalogue.sqlite")
+    before, _, after = file.read_bytes().rpartition(sound)  # the list of ids follows the rows
+    file.write_bytes(before + altered + after)
+    with pytest.raises(InputError, match="damaged"), nearkin.Index("index") as index:
+        index.remove("key17")

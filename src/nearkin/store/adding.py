@@ -124,7 +124,9 @@ class Adding:
         self._placed += count
         while True:
             ids = range(first, first + count)
-            taken = named and rows.numbers_of(self.change.transaction, list(map(str, ids)))
+            taken = named and rows.numbers_of(
+                self.change.transaction, list(map(str, ids)), mostly_new=True
+            )
             if not taken:
                 self.change.amend(positions=first)
                 return list(ids)
@@ -138,7 +140,7 @@ class Adding:
         change, shape = self.change, self.change.manifest.shape
         assert shape
         ids = list(map(str, batch.ids))
-        numbers = rows.numbers_of(change.transaction, ids)
+        numbers = rows.numbers_of(change.transaction, ids, mostly_new=True)
         if not numbers and len(set(ids)) == len(ids):
             return batch, []
         found = rows.read(change.transaction, sorted(numbers.values())).rows()

@@ -20,7 +20,7 @@ from typing import Any
 
 from nearkin.errors import InputError, OutputError, damaged
 from nearkin.runtime import feedback
-from nearkin.store.faults import code_of, explained
+from nearkin.store.faults import FAULTS, code_of, explained
 
 FILE = "catalogue.sqlite"
 FORMAT = 1
@@ -84,7 +84,7 @@ class Transaction:
         try:
             with self._lock:
                 return self._connection.execute(statement, parameters).fetchall()
-        except sqlite3.Error as error:
+        except FAULTS as error:
             raise explained(error, self.path, writing=self._writing) from error
 
     def insert(self, into: str, *columns: Sequence[Any]) -> None:
@@ -160,7 +160,7 @@ class Catalogue:
             return None
         try:
             return int(connection.execute(_MARK).fetchone()[0])
-        except (sqlite3.Error, TypeError):
+        except (*FAULTS, TypeError):
             return None
         finally:
             self._idle.append(connection)
@@ -270,6 +270,8 @@ class Catalogue:
             try:
                 connection.execute(statement).fetchall()
                 return
+            except UnicodeDecodeError as error:
+                raise explained(error, self.path, writing=False) from error
             except sqlite3.Error as error:
                 if code_of(error) != sqlite3.SQLITE_BUSY:
                     raise

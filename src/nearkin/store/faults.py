@@ -7,6 +7,8 @@ import sqlite3
 
 from nearkin.errors import InputError, NearkinError, OutputError, damaged
 
+#: SQLite's message may quote damaged bytes, which Python then fails to decode.
+FAULTS = (sqlite3.Error, UnicodeDecodeError)
 _UNSOUND = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -15,8 +17,12 @@ def code_of(error: sqlite3.Error) -> int:
     return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
 
 
-def explained(error: sqlite3.Error | OSError, path: str, *, writing: bool) -> NearkinError:
+def explained(
+    error: sqlite3.Error | UnicodeError | OSError, path: str, *, writing: bool
+) -> NearkinError:
     """`path` is the catalogue's."""
+    if isinstance(error, UnicodeError):
+        return damaged(path, "the definition of its tables is altered")
     if isinstance(error, OSError):
         path, cause = error.filename or os.path.dirname(path), error.strerror or str(error)
     elif code_of(error) in _UNSOUND:

@@ -72,14 +72,24 @@ def insert(transaction: Transaction, numbers: range, batch: Batch) -> None:
     transaction.insert("texts", numbers, list(map(zlib.crc32, batch.texts)), batch.texts)
 
 
-def numbers_of(transaction: Transaction, ids: Sequence[str]) -> dict[str, int]:
-    """SQLite's index of the ids has no checksum, so each row that it leads to must agree."""
+def numbers_of(
+    transaction: Transaction, ids: Sequence[str], *, mostly_new: bool = False
+) -> dict[str, int]:
+    """SQLite's index of the ids has no checksum, so each row that it leads to must agree.
+
+    A search that an altered id misleads ends beside it, so an absent id's neighbours must agree
+    too. That is too slow for ids that are `mostly_new`.
+    """
     own_id = "SELECT id FROM documents NOT INDEXED WHERE number = listed.number"
-    select = f"SELECT id, number, ({own_id}) FROM documents AS listed WHERE id IN"
-    found = transaction.run_among(select, ids)
+    select = f"SELECT id, number, ({own_id}) FROM documents AS listed WHERE id"
+    found = transaction.run_among(f"{select} IN", ids)
+    numbers = {id: number for id, number, _ in found}
+    for absent in () if mostly_new else set(ids) - numbers.keys():
+        found += transaction.run(f"{select} > ? ORDER BY id LIMIT 1", absent)
+        found += transaction.run(f"{select} < ? ORDER BY id DESC LIMIT 1", absent)
     if any(id != own for id, _, own in found):
         raise altered_ids(transaction)
-    return {id: number for id, number, _ in found}
+    return numbers
 
 
 def altered_ids(transaction: Transaction) -> InputError:

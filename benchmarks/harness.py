@@ -5,6 +5,7 @@ import csv
 import gzip
 import importlib
 import json
+import logging
 import os
 import re
 import statistics
@@ -29,6 +30,7 @@ PRINT_PEAK = '\nprint(open("/proc/self/status").read().split("VmHWM:")[1].split(
 JSON = {"Content-Type": "application/json"}
 _only, _table = [], []
 
+logging.getLogger("nearkin").setLevel(logging.ERROR)
 os.environ["RAYON_NUM_THREADS"] = str(THREADS)
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 clusters, servers = map(importlib.import_module, ("clusters", "servers"))

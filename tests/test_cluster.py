@@ -271,3 +271,9 @@ def test_events_are_told_from_the_subjects_that_they_share():
     subjects, events, reports = (random.normal(size=(count, 200)) for count in (4, 80, 240))
     vectors = np.repeat(subjects, 60, 0) + np.repeat(events, 3, 0) + 0.8 * reports
     assert [row.story for row in cluster(vectors)] == np.repeat(range(1, 81), 3).tolist()
+
+
+def test_a_book_on_every_subject_does_not_make_one_story():
+    texts = corpora.on_subjects(100, 100, own_words=20, other_words=12)[0]
+    book = " ".join(texts)
+    assert len(nearkin.cluster([*texts, book, f"{book} again"]).stories) > 10

@@ -4,6 +4,8 @@ import subprocess
 import sys
 import threading
 
+import pytest
+
 import nearkin
 from nearkin.cli import terminal
 
@@ -14,7 +16,11 @@ def test_titles_are_not_silently_taken_for_the_articles(notices):
     rows = [{"title": "Ferry news", "body": "The last boat leaves an hour earlier from Monday"}]
     nearkin.dedup(rows, column="title")
     assert "Using only" not in notices()
-    nearkin.dedup(rows)
+    with pytest.raises(nearkin.InputError, match="a longer text in 'body'"):
+        nearkin.dedup(rows)
+    with pytest.raises(nearkin.OptionError, match="--column title --column body"):
+        nearkin.dedup(rows, column="title,body")
+    nearkin.pairs(rows)
     assert "only the column 'title' as the text, though 'body' is longer" in notices()
 
 
@@ -67,3 +73,14 @@ def test_a_report_of_passages_says_what_it_holds(command, write):
         write(f"essays/{name}.txt", " ".join(f"word{i}" for i in range(30)))
     said = command("pairs", "essays", "--passages", "-o", "report.html")[2]
     assert "1 pair with shared passages in 2 documents." in said
+
+
+def test_a_glance_at_matches_shows_the_links():
+    found = nearkin.match([f"q{row}" for row in range(30)] + ["Kestrel"], ["Kestrel"])
+    assert found.table(5).splitlines()[1].startswith("  30  Kestrel")
+
+
+def test_the_command_points_the_way(command, write):
+    assert "pairs --passages?" in command("passages")[2]
+    said = command("dedup", write("a.csv", "text\nx\ny\nx\n"), "--keep", "b.csv")[2]
+    assert said == "1 duplicate in 3 documents. b.csv has the other 2.\n"

@@ -80,11 +80,22 @@ def test_any_strategy_is_exact(seed, monkeypatch):
         return sparse_plan._Strategy(tail, head, random.choice([64, 128, 999]), 1, 1)
 
     monkeypatch.setattr(sparse_plan, "_choose", any_strategy)
+    monkeypatch.setattr(plan, "_FURTHER_CANDIDATES", random.choice([0, 1e9]))
     monkeypatch.setattr(tiles, "_CACHED_HEAD_BYTES", random.choice([0, 1 << 30]))
     matrix = collection(seed, 150, signed=seed % 3 == 0)
     sides = (matrix, None) if seed % 2 else (matrix[:70], matrix[20:])
     for threshold, k in [(0, 4), (0.4, 0), (0.9, 0), (0.6, 2)]:
         check(*sides, threshold, k, sparse.csr_matrix)
+
+
+@pytest.mark.usefixtures("each_mode")
+@pytest.mark.parametrize("seed", range(6))
+def test_a_few_rows_against_many(seed, monkeypatch):
+    monkeypatch.setattr(threads, "_SMALLEST_SHARE", 1)
+    monkeypatch.setattr(join.joins, "planned", None)
+    matrix = collection(seed, 400, signed=seed % 3 == 0)
+    for threshold, k in [(0, 1), (0, 10), (0.5, 3), (1, 50)]:
+        check(matrix[::20], matrix, threshold, k, sparse.csr_matrix)
 
 
 @pytest.mark.usefixtures("compiled")
@@ -96,6 +107,7 @@ def test_scores_closer_than_float32_can_tell(form):
     check(matrix, None, 0.999988, 0, form)
 
 
+@pytest.mark.usefixtures("each_mode")
 def test_a_tiny_score_is_still_a_hit():
     matrix = np.array([[1, 0, 0], [2e-6, 1, 0], [1e-7, 0, 1]])
     assert list(nearkin.pairs(sparse.csr_matrix(matrix), threshold=0)) == [(0, 1, 0.000002)]

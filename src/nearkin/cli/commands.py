@@ -42,8 +42,6 @@ def _sources_and_query(words: list[str], given: Arguments) -> list[Any]:
 
 
 def _index_and_sources(words: list[str], given: Arguments) -> list[Any]:
-    if is_address(words[0]):  # or it would become a folder named http:
-        raise OptionError("add takes the index first, then addresses: nearkin add library ADDRESS.")
     if len(words) < 2 and not given.keys() & {"merge", "rebuild"}:
         raise OptionError("add needs an index, which may be new, and then at least one source.")
     return [TypedPath(words[0]), *(own if is_address(own) else TypedPath(own) for own in words[1:])]

@@ -22,6 +22,13 @@ from nearkin.runtime import feedback
 from nearkin.sources.files import endings
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+#: What people may call a job.
+_OTHER_NAMES = {
+    "passages": "pairs --passages",
+    "duplicates": "dedup",
+    "stories": "cluster",
+    "index": "add",
+}
 
 
 def main() -> NoReturn:
@@ -67,8 +74,11 @@ def _dispatch(words: Sequence[str]) -> None:
         print(f"nearkin {nearkin.__version__}" if name == "--version" else commands.overview())
         return
     if name not in commands.COMMANDS:
-        close = difflib.get_close_matches(name, commands.COMMANDS, 1)
-        hint = f"Did you mean {close[0]}?" if close else f"Use {', '.join(commands.COMMANDS)}."
+        known = {own: own for own in commands.COMMANDS} | _OTHER_NAMES
+        close = difflib.get_close_matches(name, known, 1)
+        hint = (
+            f"Did you mean {known[close[0]]}?" if close else f"Use {', '.join(commands.COMMANDS)}."
+        )
         raise OptionError(f"Unknown command {name!r}. {hint}")
     operands, options = commands.parse(name, words[1:])
     form, output = options.pop("format", None), options.pop("output", None)

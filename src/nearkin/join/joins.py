@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.join import best, twins
+from nearkin.join import best, few, twins
 from nearkin.join.dense import DensePlan
 from nearkin.join.pairs import Pairs
 from nearkin.join.plan import Plan
@@ -37,6 +37,12 @@ def nearest(left: Vectors, right: Vectors | None, k: int, threshold: float = 0) 
             pairs = above(left, right, threshold, 2 * left.height * k)
             return Pairs.concatenate([pairs, pairs.flipped()] if right is None else [pairs]).best(k)
     feedback.holding(left.height * k)
+    if (
+        isinstance(left, SparseVectors)
+        and isinstance(right, SparseVectors)
+        and few.applies(left, right)
+    ):
+        return few.nearest(left, right, k, least_score(threshold))
     return nearest_on_each_side(left, right, k, threshold, [None])[0]
 
 
@@ -50,6 +56,8 @@ def nearest_on_each_side(
     jit.expect(left.height * k * k)
     least = least_score(threshold)
     plan = planned(left, right, least)
+    plan.suit(k)
+    twice = plan.symmetric and not plan.halved
     sides = (plan.left, plan.right)[: len(needed)]
     floors = plan.floors(least, both=len(sides) == 2)
     rankings = [best.empty_rankings(len(side.twins.sizes), k) for side in sides]
@@ -67,12 +75,14 @@ def nearest_on_each_side(
     lock = threading.Lock()
 
     def merge(pairs: Pairs) -> None:
+        if twice:
+            pairs.millionths[pairs.left == pairs.right] = 0
         with lock:
             best.offer_pairs(rankings[0], pairs, least, *rising[0])
-            if plan.symmetric or len(sides) == 2:
+            if plan.halved or len(sides) == 2:
                 best.offer_pairs(rankings[-1], pairs.flipped(), least, *rising[-1])
 
-    plan.run(floors, 0 if plan.pruned else k, merge)
+    plan.run(floors, 0 if plan.pruned else k + twice, merge)
     within = plan.own_scores()
     own_scores = [within * (within >= least), np.zeros(len(rankings[-1]), np.int32)]
     groups = plan.left.twins, plan.right.twins

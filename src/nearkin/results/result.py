@@ -210,15 +210,19 @@ class Result(Sequence[Any]):
             return [[item._asdict() for item in items] for items in column]
         return column.tolist() if column.dtype == object else column
 
+    def _glance(self, most: int | None) -> slice | Rows:
+        """The rows that a table shows."""
+        return slice(most)
+
     def _cells(self, most: int | None) -> list[display.Column]:
-        shown = []
+        shown, which = [], self._glance(most)
         for name, column in self._columns.items():
             if self._shown and name not in self._shown:
                 continue
-            shown.append(display.column(name, column[:most].tolist()))
+            shown.append(display.column(name, column[which].tolist()))
             documents, rows, _ = self._references.get(name, (None, column, False))
             if documents and documents.fields and not documents.images:
-                texts = [documents.text(row) if row >= 0 else "" for row in rows[:most].tolist()]
+                texts = [documents.text(row) if row >= 0 else "" for row in rows[which].tolist()]
                 shown.append(display.snippets(texts))
         return shown
 

@@ -177,7 +177,9 @@ def select(table: Table, reading: Reading) -> Selection:
         return Selection(table, own, [_field(table, name) for name in reading.columns])
     if usual := [column for column in map(table.find, _USUAL_TEXT) if column is not None]:
         if table.find("text") is None:
-            _note_longer(table, usual[0], {id_column, *map(table.find, reading.aside)})
+            _mind_longer(
+                table, usual[0], {id_column, *map(table.find, reading.aside)}, reading.guess
+            )
         return Selection(table, own, [_joined(table, "text", usual)])
     column, sole = _evident_text(table, {id_column, *map(table.find, reading.aside)}, reading.guess)
     fields = [_joined(table, "text", [column])]
@@ -275,6 +277,9 @@ def _listed(names: str | Sequence[str] | None) -> tuple[str, ...]:
 
 def _field(table: Table, given: str) -> Field:
     name, _, weight = given.rpartition(":")
+    several = [own.strip() for own in given.split(",")]
+    if table.find(given) is None and None not in map(table.find, several):
+        raise OptionError(f"Repeat the option for each: --column {' --column '.join(several)}.")
     if table.find(given) is not None or not name or table.find(name) is None:
         return _joined(table, given, [table.require(given)])
     if not 0 < (number := numbers.plain_number(weight)) < math.inf:
@@ -306,7 +311,7 @@ def _evident_text(table: Table, others: set[int | None], guess: bool) -> tuple[i
     return max(words, key=words.__getitem__), False
 
 
-def _note_longer(table: Table, title: int, others: set[int | None]) -> None:
+def _mind_longer(table: Table, title: int, others: set[int | None], guess: bool) -> None:
     """Beside a `body` or `content`, titles alone would make unlike articles duplicates."""
     words = {
         column: _mean_words(as_texts(table.values(column, _SAMPLE_ROWS)))
@@ -315,6 +320,11 @@ def _note_longer(table: Table, title: int, others: set[int | None]) -> None:
     }
     longest = max(words, key=words.__getitem__)
     if words[longest] > _EVIDENT_LEAD * words[title]:
+        if not guess:
+            raise InputError(
+                f"{table.name} has a title, and a longer text in {table.keys[longest]!r}. Say with "
+                "--column which must be alike for rows to be duplicates; repeat it for both."
+            )
         feedback.notice(
             f"Using only the column {table.keys[title]!r} as the text, though "
             f"{table.keys[longest]!r} is longer; --column names either, or both if repeated."

@@ -22,7 +22,7 @@ from nearkin.runtime.arrays import Rows
 from nearkin.sources import formats, parts
 from nearkin.sources.columns import Parts, Reading, Selection
 from nearkin.sources.documents import Field
-from nearkin.sources.files import MIB, File
+from nearkin.sources.files import MIB, Allowance, File
 from nearkin.sources.objects import table_of
 from nearkin.sources.reading import Outcome, read_all
 from nearkin.sources.tables import DocumentTable, Table
@@ -131,6 +131,7 @@ def of_files(found: Sequence[Found], reading: Reading) -> Iterator[Selection | S
         file, stamp = origins[origin]
         if file.stamp() != stamp:
             raise _changed(origin)
+        file.allowance = Allowance(file.size)
         for _, tables in read_all([file], reading, in_parts=True):
             yield from (own for own in tables if isinstance(own, Table) and own.name == name)
 

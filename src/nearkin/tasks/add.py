@@ -49,6 +49,8 @@ def add(
     committed at once. The result counts the documents that were `added`, `updated`, `unchanged`
     and `removed`, and the `documents` that the index now has.
     """
+    if isinstance(index, str | os.PathLike) and is_address(os.fspath(index)):
+        raise OptionError("add takes the index first, then addresses: nearkin add library ADDRESS.")
     given, terms = _input_options(options), portable(options)
     if "dimensions" in terms:
         raise OptionError("An index keeps terms. Give --dimensions to the verbs that read it.")

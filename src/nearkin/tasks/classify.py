@@ -216,9 +216,7 @@ class _Job:
             )
             columns["nearest"] = self._listed(near, labels, len(rows))
             reasons += [(np.zeros(0, np.int64), np.zeros(0))] * (len(rows) - len(reasons))
-            columns["terms"] = heaviest(
-                space, reasons, EXPLAINED_TERMS, lambda term, share: Share(term, round(share, 6))
-            )
+            columns["terms"] = heaviest(space, reasons, EXPLAINED_TERMS, Share)
         return columns, codes
 
     def _runs(self, rows: Rows) -> Iterator[tuple[Examples, Space, Rows]]:

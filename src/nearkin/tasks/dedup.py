@@ -1,6 +1,7 @@
 """Which documents repeat an earlier one."""
 
 import dataclasses
+import os
 from typing import Annotated, Any, Unpack
 
 import numpy as np
@@ -134,7 +135,8 @@ def dedup(
     if write:
         write(remains)
     repeats = feedback.counted(found.size, "duplicate")
-    feedback.remark(f"{repeats} in {feedback.counted(len(documents), 'document')}.")
+    written = f" {keep and os.fspath(keep)} has the other {int(remains.sum()):,}." * bool(keep)
+    feedback.remark(f"{repeats} in {feedback.counted(len(documents), 'document')}.{written}")
     columns: dict[str, Any] = {
         "id": Reference(documents, found.left),
         "kept": Reference(known, found.right),

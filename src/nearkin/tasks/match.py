@@ -51,6 +51,12 @@ class Matches(Links):
     _shown = _SHOWN
     _kind = "match"
 
+    def _glance(self, most: int | None) -> slice | Rows:
+        """If not all rows fit, those with a link come first."""
+        if most is None or len(self) <= most:
+            return slice(None)
+        return np.argsort(self._columns["score"] == 0, kind="stable")[:most]
+
 
 @verb
 def match(

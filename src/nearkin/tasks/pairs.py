@@ -58,7 +58,7 @@ def pairs(
     explain: Explain = False,
     **options: Unpack[Options],
 ) -> Links:
-    """Find every pair of documents that are alike, or each document's nearest.
+    """Find every alike pair, each document's nearest, or copied passages.
 
     Rows have `left`, `right` and `score`. Without `k`, each pair comes once, with the earlier
     document on the left. With `passages`, the best come first, and they also have the `left_share`

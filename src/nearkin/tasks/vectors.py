@@ -24,8 +24,8 @@ class DocumentVectors(Result):
     endings = (*Result.endings, *MATRIX_ENDINGS)
 
     def __init__(self, documents: Documents, space: Space, k: int) -> None:
-        rows = map(space.source.row, range(len(documents)))
-        terms = heaviest(space, rows, k, lambda term, weight: Weight(term, round(weight, 6)))
+        rows = space.source.rows(np.arange(len(documents)))
+        terms = heaviest(space, rows, k, Weight)
         ids = Reference(documents, np.arange(len(documents)))
         super().__init__({"id": ids, "terms": terms}, documents)
         self._documents, self._space = documents, space

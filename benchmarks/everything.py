@@ -41,7 +41,6 @@ PEERS = {
 }
 SHOWN = {"nearest": "pairs -k 10", "above": "pairs --threshold 0.8"}
 SIZES = 100, 100_000
-_SENT_AT_ONCE = 50_000
 
 
 class Bench:
@@ -110,25 +109,19 @@ class Bench:
         rows = self.ratings if job == "recommend" else self.rows
         if job == "match" or job == "compare":
             rows = [{"text": own} for own in peers.first_lines(rows)]
-        bodies = [sent | options], [{"rows": rows} if sent else {}]
         if job == "add":
-            runs = [rows[at : at + _SENT_AT_ONCE] for at in range(0, len(rows), _SENT_AT_ONCE)]
-            fresh = [[{"text": row["text"]} for row in run] for run in runs]
-            bodies = [{"documents": run} for run in fresh], [{"rows": run} for run in fresh]
-        bodies = [list(map(json.dumps, own)) for own in bodies]
+            rows = [{"text": row["text"]} for row in rows]
+            sent = {"documents": rows}
+        bodies = json.dumps(sent | options), json.dumps({"rows": rows} if sent else {})
         made = {
-            "search": lambda: [json.dumps({"query": peers.QUERY})],
-            "remove": lambda: [json.dumps({"ids": [next(self.unremoved)]})],
+            "search": lambda: json.dumps({"query": peers.QUERY}),
+            "remove": lambda: json.dumps({"ids": [next(self.unremoved)]}),
         }.get(job, lambda: bodies[0])
 
-        def post(server, route, contents):
-            with server.connection() as connection:
-                for content in contents:
-                    connection.request("POST", f"/api/{route}", content, harness.JSON)
-                    reply = connection.getresponse()
-                    answer = reply.read()
-                    assert reply.status == 200, answer
-            return answer
+        def post(server, route, content):
+            reply = server.send("POST", f"/api/{route}", content)
+            assert reply.status == 200, reply.content
+            return reply.content
 
         return lambda: post(ours, verb, made()), lambda: post(theirs, job, bodies[1])
 

@@ -1,9 +1,10 @@
 """What the benchmarks share: their data, and timing side by side."""
 
 import argparse
+import compileall
 import csv
 import gzip
-import importlib
+import importlib.util
 import json
 import logging
 import os
@@ -44,6 +45,8 @@ def run(description, parts):
     parser.add_argument("--only", nargs="+", default=[], help="the rows to time, by their names")
     arguments = parser.parse_args()
     _only[:] = arguments.only
+    # As an installation does, and whatever PYTHONDONTWRITEBYTECODE says.
+    compileall.compile_dir(Path(importlib.util.find_spec("nearkin").origin).parent, quiet=1)
     for name in arguments.parts or parts:
         print(f"\n{parts[name].__doc__.splitlines()[0]}\n")
         _table.clear()

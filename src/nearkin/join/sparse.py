@@ -44,6 +44,8 @@ _TAILS = (0.96, 0.88, 0.78, 0.65, 0.5, 0.3)
 #: A row of float32 scores this long stays in the fastest cache, and a tile this large in the last.
 _CACHED_SCORES = 8192
 _CACHED_TILE_BYTES = 1 << 22
+#: A join of so few pairs of rows is done sooner than a sample of it is tried.
+_FEW_CELLS = 1 << 15
 _WIDEST_TILE = 1 << 18
 _LARGEST_HEAD_BYTES = 1 << 25
 
@@ -116,6 +118,8 @@ def _margins(prefixes: Prefixes, least: int, signed: bool) -> NDArray[np.float32
 
 def _choose(sides: list[SparseVectors], order: TermOrder, least: int, signed: bool) -> _Strategy:
     """Shorten the tail for as long as that pays, and weigh the best against no cut at all."""
+    if sides[0].height * sides[-1].height <= _FEW_CELLS:
+        return _Strategy(0, np.zeros(0, np.int64), _CACHED_SCORES, _POSTING, 0)
     # So many rows that their pairs are a few times the rows of the whole.
     samples = [side.take(spread_sample(side.height, int(3 * side.height**0.5))) for side in sides]
     heights = sides[0].height, sides[-1].height

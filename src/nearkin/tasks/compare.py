@@ -104,6 +104,7 @@ def compare(
     64.7
     """
     reading, (a, b) = Reading.of(options), map(as_document, (a, b))
+    files = [os.fspath(own) if isinstance(own, os.PathLike) else "" for own in (a, b)]
     if numbers or not all(isinstance(own, str | os.PathLike | None) for own in (a, b)):
         pair = _vectors(a, b)
     else:
@@ -113,8 +114,7 @@ def compare(
         if isinstance(texts[0], ImageText) != isinstance(texts[1], ImageText):
             raise InputError("An image cannot be compared with a text.")
         pair = load(texts, Reading(text=True))
-        files = [os.fspath(own) if isinstance(own, os.PathLike) else "" for own in (a, b)]
-        pair.ids, pair.paths = list(map(printable, files)), list(filter(None, files))
+        pair.ids = list(map(printable, files))
     worded = options.get("by") == "wording"
     if ignore is not None and not worded:
         raise OptionError(
@@ -148,7 +148,8 @@ def compare(
         locator(pair.fields[0].texts, phrases_of(pair, ignore, reading))(0, 1) if worded else []
     )
     result = Comparison(score, round(angle, 4), terms, _side_by_side(space), shared)
-    result._pair, result._rules, result._inputs = pair, space.rules, pair.paths + read
+    result._pair, result._rules = pair, space.rules
+    result._inputs = [*filter(None, files), *pair.paths, *read]
     return result
 
 
@@ -166,18 +167,12 @@ def _side_by_side(space: Space) -> list[Component]:
         return []
     assert space.weights
     assert space.names
-    a, b = (
-        dict(zip(space.queries.row(row)[0].tolist(), space.weights(row).tolist(), strict=True))
-        for row in (0, 1)
-    )
-
-    def interest(column: int) -> tuple[float, float]:
-        own = abs(a.get(column, 0)), abs(b.get(column, 0))
-        return -own[0] * own[1], -max(own)
-
-    columns = sorted(a | b, key=interest)
-    names = space.names(np.array(columns, np.int64))
-    return [
-        Component(name, round(a.get(column, 0.0), 6), round(b.get(column, 0.0), 6))
-        for name, column in zip(names, columns, strict=True)
-    ]
+    sides = [space.queries.row(row)[0] for row in (0, 1)]
+    columns, firsts, places = np.unique(np.concatenate(sides), True, True)
+    weights = np.zeros((2, len(columns)))
+    for row, own in enumerate(np.split(places, [len(sides[0])])):
+        weights[row, own] = space.weights(row)
+    sizes = np.abs(weights)
+    order = np.lexsort((firsts, -sizes.max(axis=0), -sizes.prod(axis=0)))
+    names = space.names(columns[order].astype(np.int64))
+    return list(map(Component, names, *weights[:, order].round(6).tolist()))

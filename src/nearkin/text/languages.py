@@ -83,8 +83,23 @@ def detect(texts: Texts) -> str:
     if evidence(DEFAULT) >= _PLAINLY_ENGLISH:
         return DEFAULT
     # Related languages share their commonest words. In a tie, take one with a list of our own.
-    best = max(NAMES, key=lambda code: (evidence(code), code in _OWN_LISTS))
+    tally = collections.Counter[str]()
+    for word in counts.keys() & _users().keys():
+        for code in _users()[word]:
+            tally[code] += counts[word]
+    possible = [code for code in NAMES if tally[code] >= _LEAST_EVIDENCE * words - 1]
+    best = max(possible, key=lambda code: (evidence(code), code in _OWN_LISTS), default=DEFAULT)
     return best if evidence(best) >= _LEAST_EVIDENCE else DEFAULT
+
+
+@functools.cache
+def _users() -> dict[str, list[str]]:
+    """By function word: the languages that have it."""
+    users = collections.defaultdict(list)
+    for code in NAMES:
+        for word in _function_words(code):
+            users[word].append(code)
+    return users
 
 
 @functools.cache

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from nearkin.sources.files import MIB
 from nearkin.web.replies import refusal
 
-LARGEST_BODY, LARGEST_UPLOAD = 32 * MIB, 512 * MIB
+LARGEST_BODY, LARGEST_UPLOAD = 64 * MIB, 512 * MIB
 MOST_REQUESTS = 256
 UPLOAD_PATH, HEALTH_PATH = "/api/files", "/api/health"
 

@@ -57,9 +57,6 @@ class PartedVectors:
             whole, sizes = Keyed(vectors, np.arange(vectors.width, dtype=np.uint64)), vectors.sizes
         runs = threads.cut(sizes + 1, backend.task_memory / _JOINING_BYTES / 4)
         edges = [run.start for run in runs]
-        edges = [
-            run.start for run in threads.cut(sizes + 1, backend.task_memory / _JOINING_BYTES / 4)
-        ]
 
         def fetch(rows: Rows) -> Handle:
             return backend.sent(whole.take, rows)

@@ -157,7 +157,8 @@ def _estimate(
     left = counts[0][terms] / max(len(samples[0].starts), 1)
     right = (counts[-1][terms] - float(symmetric)) / max(len(samples[-1].starts) - symmetric, 1)
     dense = right * _POSTING > _HEAD_CELL
-    postings = float(left[~dense] @ right[~dense])
+    # Not `@`: it would wake BLAS, whose threads then spin on our cores for a tenth of a second.
+    postings = float(np.sum(left * right, where=~dense))
     scanned = min(left[dense].sum() + postings * tiles.SCAN_SPEEDUP, 1)
     cycles = _POSTING * postings + _HEAD_CELL * left[dense].sum() + _SCANNED_CELL * scanned
 

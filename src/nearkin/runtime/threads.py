@@ -1,10 +1,11 @@
 """Runs kernels side by side. They release the GIL, so plain threads do.
 
-Each call has a pool of its own: nothing is shared between callers or left over after a fork.
+Each call has threads of its own: nothing is shared between callers or left over after a fork.
 """
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import contextvars
 import itertools
@@ -46,44 +47,46 @@ def count() -> int:
 
 
 def run(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`work(item)` for each item, started in order. An error or Ctrl-C drops those not started."""
+    """`work(item)` for each item, started in order. An error or Ctrl-C drops those not started.
+
+    The caller takes part, so that no short stage waits for a sleeping core to wake.
+    """
     threads = min(count(), len(items))
     if threads <= 1 or not jit.compiled():
         return [work(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
+    waiting, results = collections.deque(enumerate(items)), {}
+    errors: dict[int, BaseException] = {}
 
-    pick_core, all_started = _core_picker(threads), threading.Event()
+    def take_part(caught: type[BaseException]) -> None:
+        while True:
+            try:
+                place, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[place] = work(item)
+            except caught as error:
+                waiting.clear()
+                errors[place] = error
 
-    def prepare() -> None:
-        """A thread that set to work at once could keep the caller from starting the next."""
-        all_started.wait()
-        if pick_core:
-            pick_core()
-
-    pool = ThreadPoolExecutor(threads, "nearkin", initializer=prepare)
+    helpers = [
+        threading.Thread(
+            None, contextvars.copy_context().run, "nearkin", (take_part, BaseException)
+        )
+        for _ in range(threads - 1)
+    ]
     try:
-        futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
-        all_started.set()
-        return [future.result() for future in futures]
+        for helper in helpers:
+            helper.start()
+        take_part(Exception)  # Ctrl-C does not wait for the others
+        for helper in helpers:
+            helper.join()
+        if errors:
+            raise errors[min(errors)]
     finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        all_started.set()
-
-
-def _core_picker(threads: int) -> Callable[[], None] | None:
-    """When the pool is to fill every core, a function that gives each thread one of its own.
-
-    Threads that hand each other the GIL look to Linux as if they belonged on one core, and it
-    can take longer than a whole stage to move them apart.
-    """
-    if not hasattr(os, "sched_getaffinity") or len(cores := os.sched_getaffinity(0)) != threads:
-        return None
-
-    def pick() -> None:
-        with contextlib.suppress(OSError):  # a sandbox may forbid it
-            os.sched_setaffinity(0, [cores.pop()])
-
-    return pick
+        waiting.clear()
+        errors.clear()  # their tracebacks hold this frame, and with it the work's arrays
+    return [results[place] for place in range(len(items))]
 
 
 def cut(sizes: NDArray[Any], most: float) -> list[slice]:

@@ -46,7 +46,7 @@ def measured(code, *words):
 
 
 def command(*words, cap=CAP):
-    code = "import sys, nearkin.cli.main\nassert nearkin.cli.main.run(sys.argv[1:]) == 0"
+    code = "try: import nearkin.__main__\nexcept SystemExit as exit: assert not exit.code"
     return measured(code, *words, "--memory", cap, "--threads", harness.THREADS)
 
 

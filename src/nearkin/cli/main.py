@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import gc
 import io
 import os
 import sys
@@ -22,6 +23,8 @@ from nearkin.runtime import feedback
 from nearkin.sources.files import endings
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+#: Python's own 700 has its collector go over the imports and a table's rows again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 #: What people may call a job.
 _OTHER_NAMES = {
     "passages": "pairs --passages",
@@ -34,10 +37,12 @@ _OTHER_NAMES = {
 def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     status = run(sys.argv[1:])
     if status in (_INTERRUPTED, _BROKEN_PIPE):
         sys.stderr.flush()
         os._exit(status)  # a normal exit would wait for threads that are still compiling
+    gc.freeze()  # the exit need not take Numba apart
     sys.exit(status)
 
 

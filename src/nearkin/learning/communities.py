@@ -7,12 +7,12 @@ queue of those that are worth another look.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nearkin.runtime import jit
+from nearkin.runtime import jit, simd
 from nearkin.runtime.arrays import Floats, Offsets, Rows
 from nearkin.runtime.jit import kernel, subroutine
 from nearkin.weights.groups import Groups
@@ -48,9 +48,10 @@ class Graph(NamedTuple):
 
 
 class _Scratch(NamedTuple):
+    homes: NDArray[np.uint32]  #: by node: its community
     sizes: Rows  #: by community
     pull: Floats  #: by community: the links to it from the unit at hand
-    touched: Rows
+    touched: NDArray[np.uint32]
     queue: Rows
     waiting: NDArray[np.bool_]  #: by unit
 
@@ -73,17 +74,16 @@ def connected(graph: Graph, communities: Rows) -> Rows:
 def _moved(graph: Graph, units: Groups, unit_of: Rows, communities: Rows, threshold: float) -> Rows:
     """Move units, which are sets of nodes within one community."""
     count, size = len(units.sizes), graph.size
-    own = communities[units.firsts]
-    sizes = np.bincount(communities, minlength=size + count)
     scratch = _Scratch(
-        sizes,
-        np.zeros(size + count),
-        np.empty(size + 1, np.int64),
+        communities.astype(np.uint32),
+        np.bincount(communities, minlength=size + count),
+        np.zeros(size + count + 1),
+        np.empty(size + 1, np.uint32),
         np.arange(count),
         np.ones(count, np.bool_),
     )
-    _move(graph, units, unit_of, own, threshold, scratch)
-    return (np.cumsum(sizes > 0) - 1)[own[unit_of]]
+    _move(graph, units, unit_of, threshold, scratch)
+    return (np.cumsum(scratch.sizes > 0) - 1)[scratch.homes]
 
 
 @kernel
@@ -110,56 +110,51 @@ def _fill(graph: Graph, ends: Rows, others: Rows, strengths: Floats, places: Row
 
 
 @kernel
-def _move(
-    graph: Graph,
-    units: Groups,
-    unit_of: Rows,
-    communities: Rows,
-    threshold: float,
-    scratch: _Scratch,
-) -> None:
+def _move(graph: Graph, units: Groups, unit_of: Rows, threshold: float, scratch: _Scratch) -> None:
     """Put each unit where it earns most, and look again at the neighbours of any that moves."""
-    sizes, pull, touched, queue, waiting = scratch
+    homes, sizes, pull, touched, queue, waiting = scratch
     head, queued = 0, len(queue)
     while queued:
         unit = queue[head]
         head, queued, waiting[unit] = (head + 1) % len(queue), queued - 1, False
         members = units.members[units.offsets[unit] : units.offsets[unit + 1]]
-        count = _weigh_links(graph, members, unit_of, communities, pull, touched)
-        old, price = communities[unit], threshold * len(members)
+        old, price = np.int64(homes[members[0]]), threshold * len(members)
+        count = _weigh_links(graph, members, homes, pull, touched)
         sizes[old] -= len(members)
         best, most = old, pull[old] - price * sizes[old]
-        apart = len(unit_of) + unit
+        apart = len(homes) + unit
         if most < -_NOISE and sizes[apart] == 0:
             best, most = apart, 0.0
         for community in touched[:count]:
-            gain, pull[community] = pull[community] - price * sizes[community], 0
-            if gain > most + _NOISE:
-                best, most = community, gain
+            links, pull[community] = pull[community], 0
+            if links > most and links - price * sizes[community] > most + _NOISE:
+                best, most = np.int64(community), links - price * sizes[community]
         sizes[best] += len(members)
-        communities[unit] = best
+        for node in members:
+            homes[node] = best
         for node in members if best != old else members[:0]:
             for other in graph.neighbours[graph.offsets[node] : graph.offsets[node + 1]]:
-                if communities[unit_of[other]] != best and not waiting[unit_of[other]]:
+                if homes[other] != best and not waiting[unit_of[other]]:
                     queue[(head + queued) % len(queue)] = unit_of[other]
                     queued, waiting[unit_of[other]] = queued + 1, True
 
 
 @subroutine
-def _weigh_links(
-    graph: Graph, members: Rows, unit_of: Rows, communities: Rows, pull: Floats, touched: Rows
-) -> int:
-    count = 0
+def _weigh_links(graph: Graph, members: Rows, homes: Any, pull: Floats, touched: Any) -> int:
+    """The members first move to a community that counts as touched already, so that the links
+    among them need no branch."""
+    count, pull[-1] = 0, 1
     for node in members:
-        unit = unit_of[node]
+        homes[node] = len(pull) - 1
+    for i in range(len(members)):
+        upcoming = graph.offsets[members[min(i + 2, len(members) - 1)]]
+        simd.prefetch(graph.neighbours, upcoming)
+        simd.prefetch(graph.strengths, upcoming)
+        node = members[i]
         for at in range(np.uint64(graph.offsets[node]), np.uint64(graph.offsets[node + 1])):
-            other = unit_of[graph.neighbours[at]]
-            if other != unit:
-                community = np.uint64(communities[np.uint64(other)])
-                if pull[community] == 0:
-                    touched[count] = community
-                    count += 1
-                pull[community] += graph.strengths[at]
+            touched[np.uint64(count)] = community = homes[graph.neighbours[at]]
+            count += 1 if pull[community] == 0 else 0
+            pull[community] += graph.strengths[at]
     return count
 
 

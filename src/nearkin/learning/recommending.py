@@ -26,6 +26,8 @@ NEIGHBOURS = 30
 SHRINKAGE = 6.0
 #: Entries that are held at a time, for users who need more than each item's nearest.
 _CELLS = 1 << 25
+#: The least that a rating costs from its marking to a recommendation.
+_STEPS_PER_RATING = 16
 
 
 class Texts(NamedTuple):
@@ -158,7 +160,7 @@ def marked(
 ) -> tuple[SparseVectors, SparseVectors]:
     """The cells that are `chosen`, and all the cells, as rows of ones. If a cell comes twice,
     its last mention decides."""
-    jit.expect(4 * len(rows))
+    jit.expect(_STEPS_PER_RATING * len(rows))
     starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=shape[0]))])[:-1]
     entries = np.empty(len(rows), np.uint32), np.ones(len(rows))
     some, every = (

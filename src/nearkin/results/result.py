@@ -7,7 +7,7 @@ import collections
 import functools
 import itertools
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, overload
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from nearkin.results import display, reports, saving, views
 from nearkin.results.columns import LazyColumn
+from nearkin.runtime import garbage
 from nearkin.runtime.arrays import Rows
 from nearkin.sources.documents import Documents
 from nearkin.sources.files import endings
@@ -135,7 +136,8 @@ class Result(Sequence[Any]):
         cells = [column[index].tolist() for column in self._columns.values()]
         # As a named tuple's `_make` does, without a call of Python code for each row.
         kinds = itertools.repeat(_row_type(self.fields))
-        return list(map(tuple.__new__, kinds, zip(*cells, strict=True)))
+        with garbage.paused():
+            return list(map(tuple.__new__, kinds, zip(*cells, strict=True)))
 
     def __iter__(self) -> Iterator[Any]:
         for start in range(0, len(self), _BATCH):
@@ -189,7 +191,7 @@ class Result(Sequence[Any]):
     def _records(self, which: slice | Rows, fields: Sequence[str]) -> list[dict[str, Any]]:
         cells = [self._plain(name, which) for name in fields]
         rows = zip(*(own if isinstance(own, list) else own.tolist() for own in cells), strict=True)
-        return [dict(zip(fields, row, strict=True)) for row in rows]
+        return _as_dicts(fields, rows)
 
     def _carded(self, which: Rows, cards: views.Cards) -> list[dict[str, Any]]:
         """These rows for a view, with cards in place of ids."""
@@ -207,7 +209,7 @@ class Result(Sequence[Any]):
     def _plain(self, name: str, rows: slice | Rows = slice(None)) -> Any:
         column = self._columns[name][rows]
         if name in ("terms", "nearest", "passages", "because"):
-            return [[item._asdict() for item in items] for items in column]
+            return [_as_dicts(items[0]._fields, items) if items else [] for items in column]
         return column.tolist() if column.dtype == object else column
 
     def _glance(self, most: int | None) -> slice | Rows:
@@ -296,6 +298,10 @@ class Summary(Result):
     def table(self, most: int | None = None, width: int = 120) -> str:
         """A line for each field."""
         return display.listing(self[0]._asdict())
+
+
+def _as_dicts(fields: Sequence[str], rows: Iterable[Any]) -> list[dict[str, Any]]:
+    return list(map(dict, map(zip, itertools.repeat(fields), rows)))
 
 
 @functools.cache

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import collections
 import datetime
 import functools
 import itertools
@@ -74,12 +75,11 @@ class Table(abc.ABC):
 
     def coded(self, column: int) -> tuple[Rows, list[Any]]:
         """Each row's place among the column's distinct cells, and those in order of appearance."""
-        cells, codes = self.values(column), dict[Any, int]()
+        cells = self.values(column)
         if not set(map(type, cells)) <= {str, int, float}:
             cells = [own if isinstance(own, Hashable) else as_text(own) for own in cells]
-        return np.fromiter(
-            (codes.setdefault(own, len(codes)) for own in cells), np.int64, len(cells)
-        ), list(codes)
+        codes = collections.defaultdict[Any, int](itertools.count().__next__)
+        return np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells)), list(codes)
 
     def sections(self) -> tuple[Iterable[int], dict[int, Section]]:
         """Each row's section, and the sections by number."""

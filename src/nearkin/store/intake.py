@@ -45,8 +45,9 @@ def batches(
     """`first_row` is what a message calls the table's first. `typed` keeps integer ids so."""
     table, ids = selection.table, selection.ids
     if ids is not None:
-        written = map(storable, written_ids(table, ids, first_row))
-        ids = [int(a) if typed and _is_integer(a) else b for a, b in zip(ids, written, strict=True)]
+        given, ids = ids, list(map(storable, written_ids(table, ids, first_row)))
+        if typed and set(map(type, given)) != {str}:
+            ids = [int(a) if _is_integer(a) else b for a, b in zip(given, ids, strict=True)]
     sizes = np.full(len(table), _ROW_SIZE + 8 * shape.width * (not shape.sparse))
     for field in selection.fields:
         sizes += field.texts.sizes

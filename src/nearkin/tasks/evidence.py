@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearkin.join import Pairs
-from nearkin.results.result import Share
+from nearkin.results.result import Share, Weight
+from nearkin.runtime import garbage, threads
 from nearkin.runtime.arrays import Floats, Rows, spans
+from nearkin.weights.matrices import as_sparse
 from nearkin.weights.parted import AnyVectors
 from nearkin.weights.parted_space import AnySpace
+from nearkin.weights.space import Space
 
 T = TypeVar("T")
 Entries = tuple[NDArray[Any], Floats]
@@ -21,6 +24,14 @@ Entries = tuple[NDArray[Any], Floats]
 #: `--explain` lists this many terms for a pair.
 EXPLAINED_TERMS = 10
 _BATCH = 512
+
+
+class _Run(NamedTuple):
+    """Rows' entries end to end, and how many each has."""
+
+    columns: NDArray[Any]
+    values: Floats
+    sizes: Rows
 
 
 def explain_pairs(space: AnySpace, left: AnyVectors, pairs: Pairs) -> list[list[Share]]:
@@ -45,26 +56,45 @@ def heaviest(
     that its text has first. Values are rounded, unless all are listed and so must add up."""
     if space.opaque:
         return [[] for _ in rows]
-    assert space.names
     remaining = iter(rows)
     batches = iter(lambda: list(itertools.islice(remaining, _BATCH)), [])
-    none = np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64)
-    chosen = zip(none, *(_largest(own, most) for own in batches), strict=True)
-    columns, values, sizes = map(np.concatenate, chosen)
-    cells = zip(space.names(columns), (values.round(6) if most else values).tolist(), strict=True)
-    listed = list(map(tuple.__new__, itertools.repeat(kind), cells))  # type: ignore[arg-type]
-    return [listed[a:b] for a, b in itertools.pairwise([0, *sizes.cumsum().tolist()])]
+    return _listed(space, [_largest(_end_to_end(own), most) for own in batches], most, kind)
 
 
-def _largest(rows: list[Entries], most: int | None) -> tuple[Rows, Floats, Rows]:
-    """The columns and values of the rows' largest entries, end to end, and how many each has."""
-    columns, values = map(np.concatenate, zip(*rows, strict=True))
-    sizes = np.fromiter((len(own) for own, _ in rows), np.int64, len(rows))
+def heaviest_weights(space: Space, rows: Rows, most: int) -> list[list[Weight]]:
+    """`heaviest` for these rows of the source."""
+    if space.opaque:
+        return [[] for _ in rows]
+
+    def largest(start: int) -> _Run:
+        own = as_sparse(space.source.take(rows[start : start + _BATCH]))
+        _, columns, values = own.packed()
+        return _largest(_Run(columns, values, own.sizes), most)
+
+    return _listed(space, threads.run(largest, range(0, len(rows), _BATCH)), most, Weight)
+
+
+def _end_to_end(rows: list[Entries]) -> _Run:
+    columns, values = zip(*rows, strict=True)
+    return _Run(np.concatenate(columns), np.concatenate(values), np.array(list(map(len, values))))
+
+
+def _largest(run: _Run, most: int | None) -> _Run:
+    columns, values, sizes = run
     # One integer orders by row, and then by a magnitude in which rounding noise breaks no tie.
     scale = 1e12 / max(np.abs(values).max(initial=0), 1)
-    keys = (np.repeat(np.arange(len(rows)), sizes) << 41) - np.rint(np.abs(values) * scale).astype(
-        np.int64
-    )
+    magnitudes = np.rint(np.abs(values) * scale).astype(np.int64)
+    keys = (np.repeat(np.arange(len(sizes)), sizes) << 41) - magnitudes
     shown = np.minimum(sizes, most) if most else sizes
     chosen = np.argsort(keys, kind="stable")[spans(sizes.cumsum() - sizes, shown)]
-    return columns[chosen].astype(np.int64), values[chosen], shown
+    return _Run(columns[chosen].astype(np.int64), values[chosen], shown)
+
+
+def _listed(space: AnySpace, runs: list[_Run], most: int | None, kind: type[T]) -> list[list[T]]:
+    assert space.names
+    none = _Run(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))
+    columns, values, sizes = map(np.concatenate, zip(none, *runs, strict=True))
+    cells = zip(space.names(columns), (values.round(6) if most else values).tolist(), strict=True)
+    with garbage.paused():
+        listed = list(map(tuple.__new__, itertools.repeat(kind), cells))  # type: ignore[arg-type]
+        return [listed[a:b] for a, b in itertools.pairwise([0, *sizes.cumsum().tolist()])]

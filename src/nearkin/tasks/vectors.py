@@ -7,11 +7,11 @@ import numpy as np
 from nearkin.options import COUNT, Option, Options, Source, verb
 from nearkin.results import saving
 from nearkin.results.matrices import MATRIX_ENDINGS, save_matrix
-from nearkin.results.result import Reference, Result, Weight
+from nearkin.results.result import Reference, Result
 from nearkin.sources.columns import Reading
 from nearkin.sources.documents import Documents
 from nearkin.store.loading import load
-from nearkin.tasks.evidence import heaviest
+from nearkin.tasks.evidence import heaviest_weights
 from nearkin.weights.matrices import DenseVectors
 from nearkin.weights.space import Space, embed, note_blanks
 
@@ -24,10 +24,9 @@ class DocumentVectors(Result):
     endings = (*Result.endings, *MATRIX_ENDINGS)
 
     def __init__(self, documents: Documents, space: Space, k: int) -> None:
-        rows = space.source.rows(np.arange(len(documents)))
-        terms = heaviest(space, rows, k, Weight)
-        ids = Reference(documents, np.arange(len(documents)))
-        super().__init__({"id": ids, "terms": terms}, documents)
+        rows = np.arange(len(documents))
+        terms = heaviest_weights(space, rows, k)
+        super().__init__({"id": Reference(documents, rows), "terms": terms}, documents)
         self._documents, self._space = documents, space
 
     def to_matrix(self) -> tuple[Any, list[str]]:

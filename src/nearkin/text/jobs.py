@@ -9,7 +9,7 @@ import numpy as np
 
 from nearkin import backends
 from nearkin.backends import Backend, Handle
-from nearkin.runtime import feedback, threads
+from nearkin.runtime import feedback, jit, threads
 from nearkin.sources.texts import ChainedTexts, Texts
 from nearkin.text.counting import Counts, count_terms
 from nearkin.text.terms import TermRules
@@ -27,7 +27,9 @@ def count_in_parts(
     at_once = 1 if backend.remote else threads.count()
     most = min(TASK_SIZE, backend.task_memory / at_once / _WORKING_BYTES)
     chunks = texts.chunks(backend, most)
-    runs = threads.cut(np.array([size for _, size in chunks], np.int64), most)
+    sizes = np.array([size for _, size in chunks], np.int64)
+    jit.expect(int(sizes.sum()))  # before the tasks start: only compiled ones run side by side
+    runs = threads.cut(sizes, most)
     tasks = [backend.task(_count, [own for own, _ in chunks[run]], rules, named) for run in runs]
     return backend.keep(tasks, "Counting terms")
 

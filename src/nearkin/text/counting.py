@@ -173,6 +173,8 @@ def _count(batches: list[_Batch], expansion: Expansion, terms: Terms) -> Counts:
             codes = np.empty(size + 1, np.uint64)
             _pair_up(batch, expansion, codes, pairs.offsets)
             numbers = pair_table.add(codes[: pairs.offsets[-1]])
+            if not row:  # new pairs grow rarer, and a table that grows step by step is slow
+                pair_table.reserve(len(pair_table) * most_pairs // size // 2)
             numbers += np.uint32(len(terms.keys))
             pairs = _Batch(numbers, pairs.offsets)
         _tally(batch, expansion, sole_terms, pairs, tally, offsets[row:])

@@ -167,6 +167,7 @@ def verbs(data):
         for own in harness.judgements(data, "movielens.ratings")
     ]
     random.Random(0).shuffle(ratings)
+    nearkin.Vectorizer().fit(peers.texts(rows))  # from here on, this process runs compiled kernels
     cells = {job: [] for job in harness.chosen(PEERS)}
     for size in SIZES:
         with tempfile.TemporaryDirectory() as folder:

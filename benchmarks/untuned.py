@@ -20,18 +20,25 @@ _TEMPLATES = [
 ]
 
 
+def _apt_entries(kind):
+    """The entries of apt's lists of one kind, as dictionaries."""
+    words = ["apt-get", "-o", "Acquire::Languages=en", "indextargets", "--format", "$(FILENAME)"]
+    files = subprocess.check_output([*words, f"Identifier: {kind}"], text=True).split()
+    listing = subprocess.check_output(["/usr/lib/apt/apt-helper", "cat-file", *files], text=True)
+    field = re.compile(r"(?m)^([\w-]+): (.*(?:\n .*)*)")
+    return [dict(field.findall(entry)) for entry in listing.strip().split("\n\n")]
+
+
 def packages():
     """Debian's descriptions, by section. First: apt-get update -o Acquire::Languages=en"""
-    words = ["apt-cache", "-o", "Acquire::Languages=en", "search", "--full", "."]
-    listing = subprocess.run(words, capture_output=True, text=True, check=True).stdout
-    rows = [
-        {"text": described[1].replace("\n .", "\n"), "label": section[1]}
-        for entry in listing.split("\n\n")
-        if (described := re.search(r"(?m)^Description-en: (.*(?:\n .*)*)", entry))
-        and (section := re.search(r"(?m)^Section: (.*)", entry))
-    ]
+    texts = {own["Description-md5"]: own["Description-en"] for own in _apt_entries("Translations")}
+    rows = {
+        own["Package"]: {"text": text.replace("\n .", "\n"), "label": own["Section"]}
+        for own in _apt_entries("Packages")
+        if (text := texts.get(own["Description-md5"]))
+    }
     assert len(rows) > 50_000, packages.__doc__
-    return rows
+    return list(rows.values())
 
 
 def source_code():

@@ -80,7 +80,6 @@ def test_any_strategy_is_exact(seed, monkeypatch):
         return sparse_plan._Strategy(tail, head, random.choice([64, 128, 999]), 1, 1)
 
     monkeypatch.setattr(sparse_plan, "_choose", any_strategy)
-    monkeypatch.setattr(plan, "_FURTHER_CANDIDATES", random.choice([0, 1e9]))
     monkeypatch.setattr(tiles, "_CACHED_HEAD_BYTES", random.choice([0, 1 << 30]))
     matrix = collection(seed, 150, signed=seed % 3 == 0)
     sides = (matrix, None) if seed % 2 else (matrix[:70], matrix[20:])

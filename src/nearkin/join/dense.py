@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearkin.join.candidates import PAUSE_AT, Bar, Candidates, scan
 from nearkin.join.pairs import Pairs
-from nearkin.join.plan import CANDIDATE_CYCLES, Job, Plan, Side
+from nearkin.join.plan import Job, Plan, Side
 from nearkin.join.scores import float32_error, millionths
 from nearkin.join.twins import dense_twins
 from nearkin.runtime import jit, simd, threads
@@ -29,7 +29,6 @@ class DensePlan(Plan):
         sides = [left] if right is None else [left, right]
         jit.expect(left.height * sides[-1].height * left.width / 8)
         self.cycles_per_cell = left.width / 16 + 0.5
-        self.cycles_per_candidate = CANDIDATE_CYCLES + left.width
         self._values = [side.values for side in sides]
         twins = [dense_twins(side) for side in sides]
         self._rows = [own.firsts for own in twins]

@@ -56,8 +56,6 @@ def nearest_on_each_side(
     jit.expect(left.height * k * k)
     least = least_score(threshold)
     plan = planned(left, right, least)
-    plan.suit(k)
-    twice = plan.symmetric and not plan.halved
     sides = (plan.left, plan.right)[: len(needed)]
     floors = plan.floors(least, both=len(sides) == 2)
     rankings = [best.empty_rankings(len(side.twins.sizes), k) for side in sides]
@@ -75,14 +73,12 @@ def nearest_on_each_side(
     lock = threading.Lock()
 
     def merge(pairs: Pairs) -> None:
-        if twice:
-            pairs.millionths[pairs.left == pairs.right] = 0
         with lock:
             best.offer_pairs(rankings[0], pairs, least, *rising[0])
-            if plan.halved or len(sides) == 2:
+            if plan.symmetric or len(sides) == 2:
                 best.offer_pairs(rankings[-1], pairs.flipped(), least, *rising[-1])
 
-    plan.run(floors, 0 if plan.pruned else k + twice, merge)
+    plan.run(floors, 0 if plan.pruned else k, merge)
     within = plan.own_scores()
     own_scores = [within * (within >= least), np.zeros(len(rankings[-1]), np.int32)]
     groups = plan.left.twins, plan.right.twins

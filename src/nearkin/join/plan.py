@@ -21,10 +21,6 @@ _JOB_CYCLES = 4e8
 #: A job smaller than this costs more to hand out than another thread saves.
 _SMALLEST_JOB_CYCLES = 2e6
 _JOBS_PER_THREAD = 6
-#: For each neighbour: the candidates that meeting a pair only once adds, and a block's rows.
-_FURTHER_CANDIDATES, _ROWS_PER_NEIGHBOUR = 1.5, 256
-#: Reaching a candidate's row and its ranking.
-CANDIDATE_CYCLES = 160
 
 
 class Side(NamedTuple):
@@ -49,7 +45,7 @@ class Job(NamedTuple):
 
 
 class Plan(abc.ABC):
-    """A join that is ready to run. In a self-join `left is right`."""
+    """A join that is ready to run. In a self-join `left is right`, and each pair comes once."""
 
     left: Side
     right: Side
@@ -57,9 +53,7 @@ class Plan(abc.ABC):
     pruned: bool = False
     signed: bool = True
     block_rows: int  #: the most right rows that a job should take
-    cycles_per_cell: float  #: an estimate, as is the next
-    cycles_per_candidate: float
-    _twice = False
+    cycles_per_cell: float  #: an estimate
 
     @abc.abstractmethod
     def candidates(self, job: Job, bar: Bar) -> Iterator[tuple[Rows, Rows]]:
@@ -73,22 +67,6 @@ class Plan(abc.ABC):
     def symmetric(self) -> bool:
         return self.left is self.right
 
-    @property
-    def halved(self) -> bool:
-        """Whether this is a self-join that meets each pair once, and no row with itself."""
-        return self.symmetric and not self._twice
-
-    def suit(self, k: int) -> None:
-        """A row that meets all others at once has hardly more than `k` candidates, and one that
-        meets them bit by bit has several times that. For a long ranking it pays to meet each pair
-        twice, in wide blocks."""
-        if not self.pruned:
-            spared = _FURTHER_CANDIDATES * k * self.cycles_per_candidate
-            self._twice = spared > len(self.left.groups) / 2 * self.cycles_per_cell
-            self.block_rows = max(
-                self.block_rows, min(_ROWS_PER_NEIGHBOUR * k, 4 * self.block_rows)
-            )
-
     def own_scores(self) -> NDArray[np.int32]:
         """By left group: the score between its twins, where those are pairs of this join."""
         scores = np.zeros(len(self.left.twins.sizes), np.int32)
@@ -101,7 +79,7 @@ class Plan(abc.ABC):
         """Each side's floors for pairs that score at least `least`. Unless `both` sides keep
         rankings, the left one's mostly decide alone."""
         left = starting_floors(self.left.margins, least, self.signed)
-        if self.halved:
+        if self.symmetric:
             return left, left
         right = starting_floors(self.right.margins, least, self.signed)
         return left, right if self.pruned or both else np.full_like(right, np.inf)
@@ -136,17 +114,16 @@ class Plan(abc.ABC):
         height, width = len(self.left.groups), len(self.right.groups)
         if not height or not width:
             return []
-        cycles = height * width / (1 + self.halved) * self.cycles_per_cell
+        cycles = height * width / (1 + self.symmetric) * self.cycles_per_cell
         share = cycles / (threads.count() * _JOBS_PER_THREAD)
         cells = min(max(share, _SMALLEST_JOB_CYCLES), _JOB_CYCLES) / self.cycles_per_cell
         # A diagonal job is half a square. Other jobs are at least as tall as a quarter of their
         # width, so that they repay the indexing of their right block.
-        widest = (2 * cells) ** 0.5 if self.halved else max(2 * cells**0.5, cells / height)
-        widest = width if self.symmetric and not self.halved else widest
+        widest = (2 * cells) ** 0.5 if self.symmetric else max(2 * cells**0.5, cells / height)
         blocks = _blocks(0, width, min(self.block_rows, widest))
-        jobs = [Job(block, block, True) for block in blocks if self.halved]
+        jobs = [Job(block, block, True) for block in blocks if self.symmetric]
         for block in blocks:
-            first = block.stop if self.halved else 0
+            first = block.stop if self.symmetric else 0
             tallest = 2 * cells / (block.stop - block.start)
             jobs += [Job(rows, block, False) for rows in _blocks(first, height, tallest)]
         return jobs

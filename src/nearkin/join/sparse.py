@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from nearkin.join import tiles
 from nearkin.join.candidates import Bar
 from nearkin.join.pairs import Pairs
-from nearkin.join.plan import CANDIDATE_CYCLES, Job, Plan, Side, starting_floors
+from nearkin.join.plan import Job, Plan, Side, starting_floors
 from nearkin.join.prefixes import (
     Prefixes,
     TermOrder,
@@ -79,7 +79,6 @@ class SparsePlan(Plan):
         strategy = _choose(self._vectors, order, least, self.signed)
         self.pruned = strategy.tail > 0
         self.block_rows, self.cycles_per_cell = strategy.width, strategy.cycles
-        self.cycles_per_candidate = CANDIDATE_CYCLES + _EXACT_PRODUCT * _mean_size(sides[-1])
         self._order = with_head(order, strategy.head)
 
         self._prefixes, taking_part = [], []
@@ -104,10 +103,6 @@ class SparsePlan(Plan):
         return pairs.millionths
 
 
-def _mean_size(vectors: SparseVectors) -> float:
-    return float(vectors.sizes.sum() / max(vectors.height, 1))
-
-
 def _margins(prefixes: Prefixes, least: int, signed: bool) -> NDArray[np.float32]:
     rounding = float32_error(prefixes.stops - prefixes.starts)
     steps = tiles.head_error(prefixes.middles - prefixes.starts, signed)
@@ -123,7 +118,7 @@ def _choose(sides: list[SparseVectors], order: TermOrder, least: int, signed: bo
     # So many rows that their pairs are a few times the rows of the whole.
     samples = [side.take(spread_sample(side.height, int(3 * side.height**0.5))) for side in sides]
     heights = sides[0].height, sides[-1].height
-    row_length = _mean_size(samples[-1])
+    row_length = samples[-1].sizes.sum() / max(samples[-1].height, 1)
 
     def attempt(tail: float) -> _Strategy:
         prefixes = [cut_prefixes(sample, order, tail) for sample in samples]

@@ -187,9 +187,14 @@ def _score_head(
             scratch.steps[size] = _in_steps(weight, signed)
             size += 1
     unit = simd.spread((1 << 16) / steps / steps)
+    # A batch's rows read a strip in no order, so each fetches its share of the next one.
+    share = tile.head.shape[1] // (stop - first) if stop - first > 1 else 0
     for start in range(0, reach if size else 0, LANES):
         strip, size = tile.head[start // LANES], 0
         for row in range(first, stop):
+            ahead = len(strip) + (row - first) * share
+            for at in range(ahead, ahead + share, LANES // 2):
+                simd.prefetch(strip, at)
             terms, weights = left.terms[left.starts[row] : left.middles[row]], scratch.steps[size:]
             total = seen = simd.spread_short(0)
             for i in range(len(terms)):
